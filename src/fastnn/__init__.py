@@ -1,0 +1,70 @@
+"""Exact nearest neighbours, fast."""
+
+import importlib as _importlib
+import typing as _typing
+
+from fastnn._backends import available_backends, show_config, use_backend
+from fastnn._index import Index, Neighbors, search
+from fastnn._predict import NNclassifier, nn_classify, nn_regress
+from fastnn._tuning import tune_k
+from fastnn._validator import n_validator
+
+if _typing.TYPE_CHECKING:
+    from fastnn import datasets as datasets
+    from fastnn import distributed as distributed
+    from fastnn import plot as plot
+    from fastnn._documents import DocumentIndex as DocumentIndex
+    from fastnn._estimators import KNeighborsClassifier as KNeighborsClassifier
+    from fastnn._estimators import KNeighborsRegressor as KNeighborsRegressor
+    from fastnn._estimators import KNeighborsTransformer as KNeighborsTransformer
+    from fastnn._estimators import NearestNeighbors as NearestNeighbors
+    from fastnn._estimators import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from fastnn._estimators import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from fastnn._patches import patch_features as patch_features
+    from fastnn._tables import read_table as read_table
+
+__version__ = "0.1.0"
+
+# Names that need an extra to be imported stay out, so that `import *` works with NumPy alone.
+__all__ = [
+    "DocumentIndex",
+    "Index",
+    "NNclassifier",
+    "Neighbors",
+    "available_backends",
+    "datasets",
+    "n_validator",
+    "nn_classify",
+    "nn_regress",
+    "patch_features",
+    "read_table",
+    "search",
+    "show_config",
+    "tune_k",
+    "use_backend",
+]
+
+_SUBMODULES = ("datasets", "distributed", "plot")
+_IMPORTED_ON_FIRST_USE = {
+    "DocumentIndex": "_documents",
+    "KNeighborsClassifier": "_estimators",
+    "KNeighborsRegressor": "_estimators",
+    "KNeighborsTransformer": "_estimators",
+    "NearestNeighbors": "_estimators",
+    "RadiusNeighborsClassifier": "_estimators",
+    "RadiusNeighborsRegressor": "_estimators",
+    "patch_features": "_patches",
+    "read_table": "_tables",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"fastnn.{name}")
+    if name in _IMPORTED_ON_FIRST_USE:
+        return getattr(_importlib.import_module(f"fastnn.{_IMPORTED_ON_FIRST_USE[name]}"), name)
+    raise AttributeError(f"module 'fastnn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,156 @@
+"""Splitting labelled data into features and labels, and checking the labels."""
+
+import math
+import operator
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastnn._columns import Names, column_names
+from fastnn._features import LazyRows, as_array, is_streamed
+from fastnn._types import Array, Floats, Ints
+
+
+class Labelled(NamedTuple):
+    features: Any
+    """Still in the caller's form, where that has no place for the labels."""
+    labels: Array
+    names: Names
+    label_name: Hashable = None
+
+
+def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
+    """Split a matrix with a label column, or a tuple (X, y)."""
+    if isinstance(data, tuple) and len(data) == 2:
+        features, labels = data
+        if not hasattr(features, "shape") and not hasattr(features, "__len__"):
+            raise ValueError(f"{name} is a tuple, so it must be (X, y) with X a table")
+        return Labelled(
+            features,
+            as_labels(labels, row_count(features), name),
+            column_names(features),
+            getattr(labels, "name", None),
+        )
+    if hasattr(data, "tocsr"):
+        raise ValueError(f"{name} is sparse; pass its labels beside it, as a tuple (X, y)")
+    names = column_names(data)
+    table = data if hasattr(data, "iloc") else _as_table(data, name)
+    if table.shape[:1] == (0,):
+        raise ValueError(f"{name} has no rows; pass at least one training row")
+    if table.ndim != 2 or table.shape[1] < 2:
+        raise ValueError(
+            f"{name} must be a 2-D table with features and a label column, or a tuple (X, y), "
+            f"but has shape {table.shape}"
+        )
+    column = label_position(label_column, table.shape[1], names, name)
+    if hasattr(table, "iloc"):
+        features = table.iloc[:, np.delete(np.arange(table.shape[1]), column)]
+        labels = table.iloc[:, column]
+    else:
+        features, labels = _without_column(table, column, name), table[:, column]
+        if isinstance(data, list | tuple):
+            labels = [row[column] for row in data]  # integers stay integers
+    return Labelled(
+        features,
+        as_labels(labels, len(table), name),
+        None if names is None else names[:column] + names[column + 1 :],
+        None if names is None else names[column],
+    )
+
+
+def row_count(table: Any) -> int:
+    return int(table.shape[0]) if getattr(table, "shape", None) else len(table)
+
+
+def label_position(label_column: Any, width: int, names: Names, name: str) -> int:
+    if isinstance(label_column, str):
+        if names is None or names.count(label_column) != 1:
+            known = "has no column names" if names is None else f"has {list(names)!r:.300}"
+            raise ValueError(
+                f"label_column={label_column!r} must name exactly one column, but {name} {known}"
+            )
+        return names.index(label_column)
+    if not hasattr(label_column, "__index__"):
+        raise TypeError(f"label_column must be a position or a name, not {label_column!r}")
+    if not -width <= label_column < width:
+        raise ValueError(
+            f"label_column={label_column} is outside the {width} columns of {name}; "
+            f"use a position from 0 to {width - 1}, or -1 for the last"
+        )
+    return operator.index(label_column) % width
+
+
+def as_labels(values: Any, count: int, name: str) -> Array:
+    labels = as_array(values, f"the labels of {name}")
+    if (
+        labels.dtype.kind == "U"
+        and isinstance(values, list | tuple)
+        and not all(isinstance(label, str) for label in values)
+    ):
+        labels = np.array(values, dtype=object)  # NumPy has turned NaN or numbers into text
+    if labels.shape == (count, 1):
+        labels = labels[:, 0]
+    if labels.shape != (count,):
+        raise ValueError(
+            f"{name} has {count} rows but its labels have shape {labels.shape}; "
+            "pass one label a row"
+        )
+    if labels.dtype.kind in "fmM":
+        _refuse_missing(labels, ~np.isfinite(labels), name)
+    elif labels.dtype.kind == "O" and set(map(type, labels)) != {str}:
+        _refuse_missing(labels, np.array([_is_missing(label) for label in labels]), name)
+    return labels
+
+
+def as_targets(labels: Array, name: str) -> Floats:
+    try:
+        targets = labels.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"the labels of {name} must be numbers for regression ({error})"
+        ) from error
+    _refuse_missing(targets, ~np.isfinite(targets), name)
+    return targets
+
+
+def encode(labels: Array) -> tuple[Array, Ints]:
+    """The sorted classes, and each label's place among them."""
+    try:
+        classes, codes = np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(
+            "the labels mix kinds that cannot be ordered, such as text and numbers; use one kind"
+        ) from error
+    return classes, codes.reshape(labels.shape)
+
+
+def _as_table(data: Any, name: str) -> Array:
+    table = as_array(data, name)
+    if isinstance(data, list | tuple) and table.dtype.kind in "US":
+        return np.array(data, dtype=object)  # keeps the numbers beside text labels as numbers
+    return table
+
+
+def _without_column(table: Array, column: int, name: str) -> Array | LazyRows:
+    if column == 0:
+        return table[:, 1:]
+    if column == table.shape[1] - 1:
+        return table[:, :-1]
+    others = np.delete(np.arange(table.shape[1]), column)
+    return LazyRows(table, name, others) if is_streamed(table) else table.take(others, axis=1)
+
+
+def _is_missing(label: Any) -> bool:
+    if isinstance(label, float | np.floating):
+        return not math.isfinite(label)
+    return label is None or type(label).__name__ in ("NAType", "NaTType")
+
+
+def _refuse_missing(labels: Array, missing: Array, name: str) -> None:
+    if missing.any():
+        row = int(missing.argmax())
+        raise ValueError(
+            f"{name} has the missing or infinite label {labels[row]} at row {row}; "
+            "fill it in or remove the row"
+        )

@@ -1,0 +1,71 @@
+"""Standardising features by the training rows' mean and deviation."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastnn._backends import current_backend
+from fastnn._csr import Csr
+from fastnn._features import LazyRows, Matrix, check_values, slices
+from fastnn._types import Array, Floats
+
+
+def block_rows(width: int) -> int:
+    """Sums are taken over blocks of this many rows, so that storage cannot change their bits."""
+    return max(1, 2**22 // width)
+
+
+def column_sums(block: Array) -> Floats:
+    sums: Floats = np.ascontiguousarray(block, dtype=np.float64).sum(axis=0)
+    return sums
+
+
+def deviation_sums(block: Array, mean: Floats) -> Floats:
+    """Per column, the sum of the deviations from `mean` and the sum of their squares."""
+    deviations = np.subtract(block, mean, order="C")
+    return np.stack([deviations.sum(axis=0), np.square(deviations, out=deviations).sum(axis=0)])
+
+
+def mean_of(sums: Iterable[Floats], count: int) -> Floats:
+    return np.sum(list(sums), axis=0, dtype=np.float64) / count  # type: ignore[no-any-return]
+
+
+class Scaler(NamedTuple):
+    mean: Floats
+    deviation: Floats
+
+    @classmethod
+    def from_sums(cls, mean: Floats, sums: Iterable[Floats], count: int) -> "Scaler":
+        """From each block's `deviation_sums`, by the corrected two-pass formula."""
+        linear, squares = np.sum(list(sums), axis=0)
+        deviation = np.sqrt(np.maximum(squares - linear * linear / count, 0) / count)
+        # A column that varies only in its last bits is constant; it is centred and left at that.
+        constant = deviation <= 4 * np.finfo(np.float64).eps * np.abs(mean)
+        return cls(mean, np.where(constant, 1.0, deviation))
+
+    def __call__(self, block: Array) -> Array:
+        scaled: Array = np.subtract(block, self.mean, order="C")
+        scaled /= self.deviation
+        return scaled
+
+
+def standardised(training: Matrix, test: Matrix) -> tuple[Matrix, Matrix]:
+    if isinstance(training, Csr) or isinstance(test, Csr):
+        raise ValueError(
+            "scale=True would make sparse features dense; scale them first, or use toarray()"
+        )
+    count, width = training.shape
+    parts = list(slices(count, block_rows(width)))
+    for part in parts:
+        check_values(training[part], "training", current_backend(), 1, part.start)
+    mean = mean_of((column_sums(training[part]) for part in parts), count)
+    scaler = Scaler.from_sums(mean, (deviation_sums(training[p], mean) for p in parts), count)
+    return _scaled(training, scaler), _scaled(test, scaler)
+
+
+def _scaled(matrix: Array | LazyRows, scaler: Scaler) -> Matrix:
+    if isinstance(matrix, LazyRows):
+        return dataclasses.replace(matrix, transform=scaler)
+    return scaler(matrix)

@@ -1,0 +1,161 @@
+"""Cross-validation of any classifier."""
+
+import contextlib
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastnn._arguments import neighbour_count
+from fastnn._columns import column_names
+from fastnn._features import NotNumericError
+from fastnn._folds import Folds, checked_features, held_out_neighbours
+from fastnn._labelled import Labelled, label_position, split_labels
+from fastnn._metrics import as_metric
+from fastnn._predict import NNclassifier, nn_classify
+from fastnn._types import Array, Ints
+from fastnn._voting import vote
+
+_OWN_KEYWORDS = frozenset({"k", "metric", "weights", "scale", "threads"})
+
+
+def n_validator(
+    data: Any,
+    p: int,
+    classifier: Callable[..., Any],
+    *args: Any,
+    label_column: int | str = -1,
+    random_state: Any = None,
+    **kwargs: Any,
+) -> float:
+    """Estimate a classifier's accuracy by p-fold cross-validation.
+
+    The rows are ordered by ``default_rng(random_state).permutation(n)`` and cut by
+    ``np.array_split``. With `nn_classify` or `NNclassifier` all folds take one search.
+
+    Parameters
+    ----------
+    data : array, list or DataFrame of shape (n, d + 1), or tuple (X, y)
+        Features with labels.
+    p : int
+        The number of folds, from 2 to n.
+    classifier : callable
+        Called once a fold as ``classifier(training, test, *args, **kwargs)``. `training` has
+        the form of `data`, and `test` has no labels. It returns shape (m,) or (m, 1).
+    *args
+        Passed to `classifier`.
+    label_column : int or str, default -1
+        The position or name of the labels. Passed on if `classifier` declares this keyword.
+    random_state : int or numpy.random.Generator, optional
+        Seeds the shuffle.
+    **kwargs
+        Passed to `classifier`.
+
+    Returns
+    -------
+    float
+        The mean of the p accuracies.
+
+    Examples
+    --------
+    >>> wdbc = fastnn.datasets.load_wdbc()
+    >>> round(fastnn.n_validator(wdbc, len(wdbc), fastnn.nn_classify) * len(wdbc))
+    521
+    """
+    if not callable(classifier):
+        raise TypeError(
+            f"classifier must be a function of (training, test), not {classifier!r:.60}"
+        )
+    labelled = split_labels(data, label_column, "data")
+    folds = Folds.shuffled(len(labelled.labels), p, random_state, "p")
+    if (classifier is NNclassifier and not args and not kwargs) or (
+        classifier is nn_classify and len(args) <= 1 and kwargs.keys() <= _OWN_KEYWORDS
+    ):
+        predicted = _by_one_search(labelled, folds, *args, **kwargs)
+    else:
+        if _declares_label_column(classifier):
+            kwargs["label_column"] = label_column
+        predicted = _fold_by_fold(
+            data, labelled, label_column, folds, lambda *fold: classifier(*fold, *args, **kwargs)
+        )
+    return float(folds.means(predicted == labelled.labels[folds.order]).mean())
+
+
+def _by_one_search(
+    data: Labelled,
+    folds: Folds,
+    k: int = 1,
+    *,
+    metric: str = "euclidean",
+    weights: str = "uniform",
+    scale: bool = False,
+    threads: int | None = None,
+) -> Array:
+    k = neighbour_count(k, folds.fewest_training_rows)
+    rows = checked_features(data.features, "data")
+    found = held_out_neighbours(rows, folds, k, as_metric(metric), weights, scale, threads)
+    return vote(data.labels, *found)
+
+
+def _fold_by_fold(
+    data: Any,
+    labelled: Labelled,
+    label_column: int | str,
+    folds: Folds,
+    classify: Callable[[Any, Any], Any],
+) -> Array:
+    is_pair = isinstance(data, tuple) and len(data) == 2
+    features = labelled.features
+    if hasattr(features, "shape") or np.ndim(features[0]):
+        with contextlib.suppress(NotNumericError):  # another classifier may well read text
+            checked_features(features, "data")
+    if not is_pair:
+        features = _unlabelled(data, labelled, label_column)
+
+    answers = []
+    for training, test in folds.splits():
+        known = tuple(_take(part, training) for part in data) if is_pair else _take(data, training)
+        answer = np.asarray(classify(known, _take(features, test)))
+        if answer.shape not in ((len(test),), (len(test), 1)):
+            raise ValueError(
+                f"classifier returned shape {answer.shape} for {len(test)} test rows; it must "
+                f"return one label a row, as ({len(test)},) or ({len(test)}, 1)"
+            )
+        answers.append(answer.ravel())
+    predicted = np.concatenate(answers)
+    if set(labelled.labels.tolist()).isdisjoint(predicted.tolist()):
+        raise ValueError(
+            f"none of the classifier's predictions (such as {predicted.tolist()[0]!r:.40}) is a "
+            f"label of data; check that it reads the labels from label_column={label_column!r}"
+        )
+    return predicted
+
+
+def _unlabelled(data: Any, labelled: Labelled, label_column: int | str) -> Any:
+    """The features of a labelled table, in the table's own form."""
+    if isinstance(data, list | tuple):
+        column = label_position(label_column, len(data[0]), None, "data")
+        return [[*row[:column], *row[column + 1 :]] for row in data]
+    if column_names(data) is not None and not hasattr(data, "iloc"):
+        return data.drop(labelled.label_name)
+    return labelled.features
+
+
+def _take(table: Any, rows: Ints) -> Any:
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    if hasattr(table, "tocsr"):
+        return table.tocsr()[rows]
+    if isinstance(table, list | tuple | range):
+        # Rows are copied, as an array's are: a classifier may change what it is given.
+        return [row[:] if isinstance(row, list) else row for row in map(table.__getitem__, rows)]
+    return table[rows]
+
+
+def _declares_label_column(classifier: Callable[..., Any]) -> bool:
+    try:
+        parameter = inspect.signature(classifier).parameters.get("label_column")
+    except ValueError:  # some compiled callables have no signature
+        return False
+    return parameter is not None and parameter.kind is not parameter.POSITIONAL_ONLY
