@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 
 
+def is_whole(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        value = value[()]  # every array has __index__, but only one without axes is a number
+    return hasattr(value, "__index__") and not isinstance(value, bool | np.bool_ | np.ndarray)
+
+
 def whole_number(value: Any, name: str, least: int = 1) -> int:
-    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if type(value) is not int and not is_whole(value):
+        raise TypeError(f"{name} must be a whole number, not {value!r:.60}")
     number = operator.index(value)
     if number < least:
         raise ValueError(f"{name} must be at least {least}, not {number}")

@@ -1,7 +1,6 @@
 """Matching the columns of queries to those of the training rows by name."""
 
-from collections.abc import Hashable
-from numbers import Integral
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
 Names: TypeAlias = tuple[Hashable, ...] | None
@@ -9,9 +8,19 @@ Names: TypeAlias = tuple[Hashable, ...] | None
 
 def column_names(values: Any) -> Names:
     """The feature names of a DataFrame, or of a Series that is one observation."""
-    if hasattr(values, "columns"):
-        return tuple(values.columns) if hasattr(values, "dtypes") else None
-    return tuple(values.index) if hasattr(values, "iloc") else None
+    if hasattr(values, "column_names") and not hasattr(values, "iloc"):  # an Arrow table
+        return tuple(values.column_names)
+    if hasattr(values, "iloc"):
+        return tuple((values.columns if values.ndim == 2 else values.index).tolist())
+    is_frame = hasattr(values, "columns") and hasattr(values, "dtypes")
+    return tuple(values.columns) if is_frame else None
+
+
+def named_columns(table: Any, names: Sequence[Hashable]) -> Any:
+    """Those columns of anything that has `column_names`."""
+    if hasattr(table, "iloc"):
+        return table.loc[list(names)] if table.ndim == 1 else table[list(names)]
+    return table.select(list(names)) if hasattr(table, "column_names") else table[list(names)]
 
 
 def in_training_order(queries: Any, name: str, expected: Names, label: Hashable = None) -> Any:
@@ -22,7 +31,7 @@ def in_training_order(queries: Any, name: str, expected: Names, label: Hashable 
     if found is None or found == expected:
         return queries
     if set(found) == set(expected) and len(set(found)) == len(found) == len(expected):
-        return queries.loc[list(expected)] if len(queries.shape) == 1 else queries[list(expected)]
+        return named_columns(queries, expected)
     if _are_positions(found) or _are_positions(expected):
         return queries
     if label in found and label not in expected:
@@ -34,5 +43,9 @@ def in_training_order(queries: Any, name: str, expected: Names, label: Hashable 
 
 
 def _are_positions(names: tuple[Hashable, ...]) -> bool:
-    """Whether these are the numbers that pandas gives to unnamed columns."""
-    return all(isinstance(name, Integral) for name in names)
+    """Whether these are the numbers that pandas gives to unnamed columns, less at most one.
+
+    Other numbers, such as years, are names.
+    """
+    present = set(names)
+    return names == tuple(place for place in range(len(names) + 1) if place in present)

@@ -129,21 +129,26 @@ def refuse_underflow(rows: Matrix, queries: Array | Csr, keys: Array, found: Int
     query, place = np.nonzero(keys < (TINY * 2.0**-53) ** 2)
     for part in slices(len(query), 2**20 // rows.shape[1]):
         left, right = queries[query[part]], rows[found[query[part], place[part]]]
-        if not np.array_equal(
-            *(side.to_dense() if isinstance(side, Csr) else side for side in (left, right))
-        ):
+        if not np.array_equal(_dense(left), _dense(right)):
             raise ValueError(
                 "a query and a training row differ by so little (under 1e-150) that the square "
                 "underflows float64; rescale the features"
             )
 
 
+def _dense(rows: Array | Csr) -> Array:
+    return rows.to_dense() if isinstance(rows, Csr) else rows
+
+
 def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
-    if isinstance(values, Csr | LazyRows):
+    if type(values) is np.ndarray:  # first, because a one-row search takes only microseconds
+        array = values
+    elif isinstance(values, Csr | LazyRows):
         return values
-    if hasattr(values, "tocsr"):
+    elif hasattr(values, "tocsr"):
         return _from_scipy(values, name)
-    array = as_array(values, name)
+    else:
+        array = as_array(values, name)
     if array.ndim == 1 and query_width is not None:
         array = array[None, :] if array.size else array.reshape(0, query_width)
     if array.ndim != 2:

@@ -27,8 +27,14 @@ class Folds(NamedTuple):
             raise ValueError(f"{name}={count} is more folds than the {rows} rows; use fewer folds")
         size, longer = divmod(rows, count)  # as np.array_split cuts
         edges = np.arange(count + 1, dtype=np.int64)
-        order = np.random.default_rng(random_state).permutation(rows)
-        return cls(order, edges * size + np.minimum(edges, longer))
+        try:
+            generator = np.random.default_rng(random_state)
+        except (TypeError, ValueError) as error:
+            raise type(error)(
+                "random_state must be a whole number from 0 up, a numpy.random.Generator or None, "
+                f"not {random_state!r:.60}"
+            ) from error
+        return cls(generator.permutation(rows), edges * size + np.minimum(edges, longer))
 
     @classmethod
     def one_a_row(cls, rows: int) -> "Folds":

@@ -33,6 +33,9 @@ class Neighbors(NamedTuple):
     indices: Ints
 
 
+Neighbors.__module__ = "fastnn"  # pickles name the class by its public path
+
+
 def search(
     data: Any,
     queries: Any,

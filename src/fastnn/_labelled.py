@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnn._columns import Names, column_names
+from fastnn._arguments import is_whole
+from fastnn._columns import Names, column_names, named_columns
 from fastnn._features import LazyRows, as_array, is_streamed
 from fastnn._types import Array, Floats, Ints
 
@@ -20,9 +21,14 @@ class Labelled(NamedTuple):
     label_name: Hashable = None
 
 
+def is_pair(data: Any) -> bool:
+    """Whether labelled data is a tuple (X, y)."""
+    return isinstance(data, tuple) and len(data) == 2
+
+
 def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
     """Split a matrix with a label column, or a tuple (X, y)."""
-    if isinstance(data, tuple) and len(data) == 2:
+    if is_pair(data):
         features, labels = data
         if not hasattr(features, "shape") and not hasattr(features, "__len__"):
             raise ValueError(f"{name} is a tuple, so it must be (X, y) with X a table")
@@ -35,10 +41,10 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
     if hasattr(data, "tocsr"):
         raise ValueError(f"{name} is sparse; pass its labels beside it, as a tuple (X, y)")
     names = column_names(data)
-    table = data if hasattr(data, "iloc") else _as_table(data, name)
+    table: Any = _as_table(data, name) if names is None else data
     if table.shape[:1] == (0,):
         raise ValueError(f"{name} has no rows; pass at least one training row")
-    if table.ndim != 2 or table.shape[1] < 2:
+    if len(table.shape) != 2 or table.shape[1] < 2:
         raise ValueError(
             f"{name} must be a 2-D table with features and a label column, or a tuple (X, y), "
             f"but has shape {table.shape}"
@@ -47,8 +53,11 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
     if hasattr(table, "iloc"):
         features = table.iloc[:, np.delete(np.arange(table.shape[1]), column)]
         labels = table.iloc[:, column]
+    elif names is not None:  # column by column, so that the labels keep their own type
+        features = named_columns(table, names[:column] + names[column + 1 :])
+        labels = table[names[column]]
     else:
-        features, labels = _without_column(table, column, name), table[:, column]
+        features, labels = without_column(table, column, name), table[:, column]
         if isinstance(data, list | tuple):
             labels = [row[column] for row in data]  # integers stay integers
     return Labelled(
@@ -57,6 +66,15 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
         None if names is None else names[:column] + names[column + 1 :],
         None if names is None else names[column],
     )
+
+
+def without_column(table: Array, column: int, name: str) -> Array | LazyRows:
+    if column == 0:
+        return table[:, 1:]
+    if column == table.shape[1] - 1:
+        return table[:, :-1]
+    others = np.delete(np.arange(table.shape[1]), column)
+    return LazyRows(table, name, others) if is_streamed(table) else table.take(others, axis=1)
 
 
 def row_count(table: Any) -> int:
@@ -71,7 +89,7 @@ def label_position(label_column: Any, width: int, names: Names, name: str) -> in
                 f"label_column={label_column!r} must name exactly one column, but {name} {known}"
             )
         return names.index(label_column)
-    if not hasattr(label_column, "__index__"):
+    if not is_whole(label_column):
         raise TypeError(f"label_column must be a position or a name, not {label_column!r}")
     if not -width <= label_column < width:
         raise ValueError(
@@ -81,7 +99,7 @@ def label_position(label_column: Any, width: int, names: Names, name: str) -> in
     return operator.index(label_column) % width
 
 
-def as_labels(values: Any, count: int, name: str) -> Array:
+def as_labels(values: Any, count: int, name: str, first_row: int = 0) -> Array:
     labels = as_array(values, f"the labels of {name}")
     if (
         labels.dtype.kind == "U"
@@ -97,20 +115,25 @@ def as_labels(values: Any, count: int, name: str) -> Array:
             "pass one label a row"
         )
     if labels.dtype.kind in "fmM":
-        _refuse_missing(labels, ~np.isfinite(labels), name)
+        _refuse_missing(labels, ~np.isfinite(labels), name, first_row)
     elif labels.dtype.kind == "O" and set(map(type, labels)) != {str}:
-        _refuse_missing(labels, np.array([_is_missing(label) for label in labels]), name)
+        missing = np.array([_is_missing(label) for label in labels])
+        _refuse_missing(labels, missing, name, first_row)
     return labels
 
 
-def as_targets(labels: Array, name: str) -> Floats:
+def as_targets(labels: Array, name: str, first_row: int = 0) -> Floats:
+    if labels.dtype.kind in "cmM":  # NumPy would convert these, and lose their meaning
+        raise ValueError(
+            f"the labels of {name} must be real numbers for regression, not {labels.dtype}"
+        )
     try:
         targets = labels.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"the labels of {name} must be numbers for regression ({error})"
         ) from error
-    _refuse_missing(targets, ~np.isfinite(targets), name)
+    _refuse_missing(targets, ~np.isfinite(targets), name, first_row)
     return targets
 
 
@@ -132,25 +155,16 @@ def _as_table(data: Any, name: str) -> Array:
     return table
 
 
-def _without_column(table: Array, column: int, name: str) -> Array | LazyRows:
-    if column == 0:
-        return table[:, 1:]
-    if column == table.shape[1] - 1:
-        return table[:, :-1]
-    others = np.delete(np.arange(table.shape[1]), column)
-    return LazyRows(table, name, others) if is_streamed(table) else table.take(others, axis=1)
-
-
 def _is_missing(label: Any) -> bool:
     if isinstance(label, float | np.floating):
         return not math.isfinite(label)
     return label is None or type(label).__name__ in ("NAType", "NaTType")
 
 
-def _refuse_missing(labels: Array, missing: Array, name: str) -> None:
+def _refuse_missing(labels: Array, missing: Array, name: str, first_row: int) -> None:
     if missing.any():
         row = int(missing.argmax())
         raise ValueError(
-            f"{name} has the missing or infinite label {labels[row]} at row {row}; "
+            f"{name} has the missing or infinite label {labels[row]} at row {first_row + row}; "
             "fill it in or remove the row"
         )

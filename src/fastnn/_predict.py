@@ -10,7 +10,7 @@ from fastnn._labelled import Labelled, as_targets, split_labels
 from fastnn._metrics import Metric, as_metric
 from fastnn._scaling import standardised
 from fastnn._types import Array, Floats, Ints
-from fastnn._voting import WEIGHTS, running_means, vote, weights_of
+from fastnn._voting import WEIGHTS, mean_target, vote, weights_of
 
 
 def nn_classify(
@@ -88,9 +88,11 @@ def nn_regress(
     array([15.])
     """
     data = split_labels(training, label_column, "training")
-    targets = as_targets(data.labels, "training")
+    # Numbers are converted only once they are chosen, since they may be in a memory map.
+    numeric = data.labels.dtype.kind in "biuf"
+    targets = data.labels if numeric else as_targets(data.labels, "training")
     rows, shares = _neighbours(data, test, k, metric, weights, scale, threads)
-    return running_means(targets[rows], shares)[:, -1].copy()
+    return mean_target(targets[rows], shares)
 
 
 def NNclassifier(training: Any, test: Any, *, label_column: int | str = -1) -> Array:

@@ -11,10 +11,13 @@ from fastnn._csr import Csr
 from fastnn._features import LazyRows, Matrix, check_values, slices
 from fastnn._types import Array, Floats
 
+# Below this, the squares that make up a deviation lose digits to underflow.
+_LEAST_SPREAD = 1e-150
+
 
 def block_rows(width: int) -> int:
     """Sums are taken over blocks of this many rows, so that storage cannot change their bits."""
-    return max(1, 2**22 // width)
+    return max(1, min(2**12, 2**22 // width))
 
 
 def column_sums(block: Array) -> Floats:
@@ -23,13 +26,16 @@ def column_sums(block: Array) -> Floats:
 
 
 def deviation_sums(block: Array, mean: Floats) -> Floats:
-    """Per column, the sum of the deviations from `mean` and the sum of their squares."""
+    """Per column, the sums of the deviations from `mean`, of their sizes and of their squares."""
     deviations = np.subtract(block, mean, order="C")
-    return np.stack([deviations.sum(axis=0), np.square(deviations, out=deviations).sum(axis=0)])
+    linear = deviations.sum(axis=0)
+    sizes = np.abs(deviations, out=deviations).sum(axis=0)
+    return np.stack([linear, sizes, np.square(deviations, out=deviations).sum(axis=0)])
 
 
 def mean_of(sums: Iterable[Floats], count: int) -> Floats:
-    return np.sum(list(sums), axis=0, dtype=np.float64) / count  # type: ignore[no-any-return]
+    total: Floats = np.stack(list(sums)).sum(axis=0)
+    return total / count
 
 
 class Scaler(NamedTuple):
@@ -39,8 +45,17 @@ class Scaler(NamedTuple):
     @classmethod
     def from_sums(cls, mean: Floats, sums: Iterable[Floats], count: int) -> "Scaler":
         """From each block's `deviation_sums`, by the corrected two-pass formula."""
-        linear, squares = np.sum(list(sums), axis=0)
+        with np.errstate(over="ignore"):
+            linear, sizes, squares = np.stack(list(sums)).sum(axis=0)
         deviation = np.sqrt(np.maximum(squares - linear * linear / count, 0) / count)
+        # Equal values all deviate the same way from their rounded mean, or not at all.
+        varies = sizes > np.abs(linear)
+        lost = varies & ((deviation < _LEAST_SPREAD) | (deviation == np.inf))
+        if lost.any():
+            raise ValueError(
+                f"scale=True cannot standardise column {lost.argmax()}: the squares of its "
+                "deviations leave the range of float64; rescale it first"
+            )
         # A column that varies only in its last bits is constant; it is centred and left at that.
         constant = deviation <= 4 * np.finfo(np.float64).eps * np.abs(mean)
         return cls(mean, np.where(constant, 1.0, deviation))
@@ -67,5 +82,5 @@ def standardised(training: Matrix, test: Matrix) -> tuple[Matrix, Matrix]:
 
 def _scaled(matrix: Array | LazyRows, scaler: Scaler) -> Matrix:
     if isinstance(matrix, LazyRows):
-        return dataclasses.replace(matrix, transform=scaler)
+        return dataclasses.replace(matrix, transform=scaler.__call__)
     return scaler(matrix)

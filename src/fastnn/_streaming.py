@@ -31,7 +31,7 @@ class StreamedSearcher:
             bounds = np.where(last < np.inf, np.nextafter(last, -np.inf), np.inf)
             if request.bounds is not None:
                 bounds = np.minimum(bounds, request.bounds)
-            skip = None if request.skip is None else request.skip - part.start
+            skip = None if request.skip is None else (request.skip - part.start).clip(0, len(chunk))
             keys, rows = self._searcher_of(chunk).nearest(
                 request._replace(bounds=bounds, skip=skip)
             )

@@ -1,15 +1,17 @@
 """Scoring every k from one search."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fastnn._arguments import neighbour_count, one_of
+from fastnn._arguments import is_whole, neighbour_count, one_of
+from fastnn._features import Matrix
 from fastnn._folds import Folds, checked_features, held_out_neighbours
 from fastnn._labelled import as_labels, as_targets, encode
-from fastnn._metrics import as_metric
+from fastnn._metrics import Metric, as_metric
 from fastnn._predict import weighted_neighbours
 from fastnn._types import Array, Floats, Ints
 from fastnn._voting import running_means, running_votes
@@ -17,7 +19,7 @@ from fastnn._voting import running_means, running_votes
 _LARGEST_DEFAULT_K = 25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tuning:
     """The cross-validated scores of several values of k; higher is better.
 
@@ -97,22 +99,15 @@ def tune_k(
     options = (as_metric(metric), weights, scale, threads)
 
     if hasattr(cv, "split") and not isinstance(cv, str):
-        splits = list(cv.split(X, labels))
-        if not splits or not all(len(test) for _, test in splits):
-            raise ValueError("cv must give at least one split, and test rows in each")
-        tried = _as_ks(ks, min(len(training) for training, _ in splits))
-        columns = []
-        for training, test in splits:
-            found, shares = weighted_neighbours(rows[training], rows[test], tried.max(), *options)
-            merits = _merits(truth[training][found], shares, truth[test], regress)
-            columns.append(np.array([merit.mean() for merit in merits])[tried - 1])
-        return Tuning(tried, np.stack(columns, axis=1))
-
-    if isinstance(cv, str):
-        one_of(cv, "a text cv", ("loo",))
+        return _split_by_split(rows, truth, iter(cv.split(X, labels)), ks, regress, options)
+    if is_whole(cv):
+        folds = Folds.shuffled(len(rows), cv, random_state, "cv")
+    elif isinstance(cv, str) and cv == "loo":
         folds = Folds.one_a_row(len(rows))
     else:
-        folds = Folds.shuffled(len(rows), cv, random_state, "cv")
+        raise ValueError(
+            f"cv must be a number of folds, 'loo' or a scikit-learn splitter, not {cv!r:.60}"
+        )
     tried = _as_ks(ks, folds.fewest_training_rows)
     found, shares = held_out_neighbours(rows, folds, int(tried.max()), *options)
     return Tuning(tried, fold_scores(folds, truth, found, shares, regress)[tried - 1])
@@ -124,6 +119,33 @@ def fold_scores(
     """The score of each fold (columns) for k = 1, 2, ... (rows), from `held_out_neighbours`."""
     merits = _merits(truth[found], weights, truth[folds.order], regress)
     return np.array([folds.means(merit) for merit in merits])
+
+
+def _split_by_split(
+    rows: Matrix,
+    truth: Array,
+    splits: Iterator[tuple[Ints, Ints]],
+    ks: Iterable[int] | None,
+    regress: bool,
+    options: tuple[Metric, str, bool, int | None],
+) -> Tuning:
+    """The splits are read one at a time: all of leave-one-out's would fill an n by n matrix."""
+    tried = _as_ks(ks, sys.maxsize)
+    columns = []
+    for training, test in splits:
+        if not len(test):
+            raise ValueError("cv gave a split without test rows; use another splitter")
+        if len(training) < tried.max():
+            if ks is not None:  # the refusal names a k that suits the remaining splits too
+                sizes = (len(other) for other, _ in splits)
+                neighbour_count(int(tried.max()), min([len(training), *sizes]))
+            tried = _as_ks(None, len(training))
+        found, shares = weighted_neighbours(rows[training], rows[test], int(tried.max()), *options)
+        merits = _merits(truth[training][found], shares, truth[test], regress)
+        columns.append(np.array([merit.mean() for merit in merits]))
+    if not columns:
+        raise ValueError("cv gave no splits; use another splitter")
+    return Tuning(tried, np.stack([column[tried - 1] for column in columns], axis=1))
 
 
 def _merits(offered: Array, weights: Floats | None, truth: Array, regress: bool) -> Iterator[Array]:

@@ -1,6 +1,7 @@
 """Cross-validation of any classifier."""
 
 import contextlib
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -8,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastnn._arguments import neighbour_count
-from fastnn._columns import column_names
-from fastnn._features import NotNumericError
+from fastnn._features import NotNumericError, as_array
 from fastnn._folds import Folds, checked_features, held_out_neighbours
-from fastnn._labelled import Labelled, label_position, split_labels
+from fastnn._labelled import Labelled, is_pair, label_position, split_labels
 from fastnn._metrics import as_metric
 from fastnn._predict import NNclassifier, nn_classify
 from fastnn._types import Array, Ints
@@ -74,7 +74,7 @@ def n_validator(
     ):
         predicted = _by_one_search(labelled, folds, *args, **kwargs)
     else:
-        if _declares_label_column(classifier):
+        if _takes_label_column(classifier, len(args)):
             kwargs["label_column"] = label_column
         predicted = _fold_by_fold(
             data, labelled, label_column, folds, lambda *fold: classifier(*fold, *args, **kwargs)
@@ -105,18 +105,19 @@ def _fold_by_fold(
     folds: Folds,
     classify: Callable[[Any, Any], Any],
 ) -> Array:
-    is_pair = isinstance(data, tuple) and len(data) == 2
-    features = labelled.features
-    if hasattr(features, "shape") or np.ndim(features[0]):
-        with contextlib.suppress(NotNumericError):  # another classifier may well read text
+    features, paired = labelled.features, is_pair(data)
+    # Another classifier may well read text or images, so only a table of numbers is checked.
+    if len(features.shape) == 2 if hasattr(features, "shape") else np.ndim(features[0]) == 1:
+        with contextlib.suppress(NotNumericError):
             checked_features(features, "data")
-    if not is_pair:
-        features = _unlabelled(data, labelled, label_column)
+    if isinstance(data, list | tuple) and not paired:
+        column = label_position(label_column, len(data[0]), None, "data")
+        features = [[*row[:column], *row[column + 1 :]] for row in data]
 
     answers = []
     for training, test in folds.splits():
-        known = tuple(_take(part, training) for part in data) if is_pair else _take(data, training)
-        answer = np.asarray(classify(known, _take(features, test)))
+        known = tuple(_take(part, training) for part in data) if paired else _take(data, training)
+        answer = as_array(classify(known, _take(features, test)), "the classifier's answer")
         if answer.shape not in ((len(test),), (len(test), 1)):
             raise ValueError(
                 f"classifier returned shape {answer.shape} for {len(test)} test rows; it must "
@@ -132,16 +133,6 @@ def _fold_by_fold(
     return predicted
 
 
-def _unlabelled(data: Any, labelled: Labelled, label_column: int | str) -> Any:
-    """The features of a labelled table, in the table's own form."""
-    if isinstance(data, list | tuple):
-        column = label_position(label_column, len(data[0]), None, "data")
-        return [[*row[:column], *row[column + 1 :]] for row in data]
-    if column_names(data) is not None and not hasattr(data, "iloc"):
-        return data.drop(labelled.label_name)
-    return labelled.features
-
-
 def _take(table: Any, rows: Ints) -> Any:
     if hasattr(table, "iloc"):
         return table.iloc[rows]
@@ -149,13 +140,15 @@ def _take(table: Any, rows: Ints) -> Any:
         return table.tocsr()[rows]
     if isinstance(table, list | tuple | range):
         # Rows are copied, as an array's are: a classifier may change what it is given.
-        return [row[:] if isinstance(row, list) else row for row in map(table.__getitem__, rows)]
-    return table[rows]
+        return [copy.copy(table[row]) for row in rows]
+    return table.take(rows) if type(table).__module__.startswith("pyarrow") else table[rows]
 
 
-def _declares_label_column(classifier: Callable[..., Any]) -> bool:
+def _takes_label_column(classifier: Callable[..., Any], extra_arguments: int) -> bool:
+    """Whether `classifier` declares that keyword, and the other arguments leave it open."""
     try:
-        parameter = inspect.signature(classifier).parameters.get("label_column")
-    except ValueError:  # some compiled callables have no signature
+        signature = inspect.signature(classifier)
+        bound = signature.bind_partial(*range(2 + extra_arguments), label_column=None)
+    except (TypeError, ValueError):  # ValueError: some compiled callables have no signature
         return False
-    return parameter is not None and parameter.kind is not parameter.POSITIONAL_ONLY
+    return "label_column" in bound.arguments

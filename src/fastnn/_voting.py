@@ -31,10 +31,8 @@ def tally(codes: Ints, classes: int, weights: Floats | None) -> Array:
 
 def vote(labels: Array, rows: Ints, weights: Floats | None) -> Array:
     """The winning label among each query's `rows`; a tie goes to the smallest label."""
-    winners: Array
     if rows.shape[1] == 1 or not len(rows):
-        winners = labels[rows[:, 0]]
-        return winners
+        return labels[rows[:, 0]]
     if rows.size < len(labels):
         classes, codes = encode(labels[rows])
     else:
@@ -42,7 +40,7 @@ def vote(labels: Array, rows: Ints, weights: Floats | None) -> Array:
         codes = codes[rows]
     seats, seated = _seats(codes, len(classes))
     best = tally(seats, seated.shape[1], weights).argmax(axis=1)
-    winners = classes[seated[np.arange(len(rows)), best]]
+    winners: Array = classes[seated[np.arange(len(rows)), best]]
     return winners
 
 
@@ -67,6 +65,11 @@ def running_means(targets: Floats, weights: Floats | None) -> Floats:
     return np.cumsum(targets * weights, axis=1) / np.cumsum(weights, axis=1)
 
 
+def mean_target(targets: Array, weights: Floats | None) -> Floats:
+    """Each query's mean of its neighbours' `targets`, as `running_means` gives it."""
+    return running_means(targets.astype(np.float64, copy=False), weights)[:, -1].copy()
+
+
 def _seats(codes: Ints, classes: int) -> tuple[Ints, Ints]:
     """Renumber the classes query by query, in order, so that a tally needs at most k columns.
 
@@ -76,7 +79,8 @@ def _seats(codes: Ints, classes: int) -> tuple[Ints, Ints]:
         return codes, np.broadcast_to(np.arange(classes), (len(codes), classes))
     order = np.argsort(codes, axis=1)
     ascending = np.take_along_axis(codes, order, axis=1)
-    ranks = np.cumsum(np.diff(ascending, axis=1, prepend=ascending[:, :1]) > 0, axis=1)
+    is_new = np.diff(ascending, axis=1, prepend=ascending[:, :1]) > 0
+    ranks = np.cumsum(is_new, axis=1, dtype=np.int64)
     seats, seated = np.empty_like(codes), np.zeros_like(codes)
     np.put_along_axis(seats, order, ranks, axis=1)
     np.put_along_axis(seated, ranks, ascending, axis=1)

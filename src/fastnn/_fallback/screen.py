@@ -29,7 +29,7 @@ MOST_SLACK = 1 / 16
 
 
 def slack(terms: int, dtype: DTypeLike) -> float:
-    return (6 * terms + 32) * float(np.finfo(dtype).eps) / 2  # type: ignore[arg-type]
+    return (6 * terms + 32) * float(np.finfo(dtype).eps) / 2
 
 
 def floors(limits: Floats, query_terms: Floats, scale: float, terms: int, like: Array) -> Array:
