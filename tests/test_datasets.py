@@ -115,7 +115,17 @@ def five_fold(data, seed):
 
 def test_wdbc_five_fold(backend):
     data = datasets.load_wdbc()
-    assert np.mean([five_fold(data, seed) for seed in range(20)]) == pytest.approx(0.917, abs=0.004)
+    matrix, labels = oracle.keys(data[:, :-1], data[:, :-1]), data[:, -1]
+    expected = []
+    for seed in range(50):
+        parts = np.array_split(np.random.default_rng(seed).permutation(569), 5)
+        for part in parts:
+            others = np.setdiff1d(np.arange(569), part)
+            nearest = others[matrix[np.ix_(part, others)].argmin(axis=1)]
+            expected.append(np.mean(labels[nearest] == labels[part]))
+    accuracy = np.mean([five_fold(data, seed) for seed in range(50)])
+    assert accuracy == pytest.approx(np.mean(expected))
+    assert accuracy == pytest.approx(0.917, abs=0.005)
 
 
 def test_gaussians_five_fold(backend):
@@ -131,6 +141,9 @@ def test_landsat_errors(backend, k, errors):
 
 @pytest.mark.parametrize(("k", "rmse"), [(1, 2.9), (5, 2.2)])
 def test_abalone_error(backend, k, rmse):
-    training, test = np.split(datasets.load_abalone(), [3133])  # the donor's split
-    errors = fastnn.nn_regress(training, test[:, :-1], k) - test[:, -1]
+    data = datasets.load_abalone()
+    folds = np.random.default_rng(0).permutation(len(data)) % 5
+    errors = np.empty(len(data))
+    for test in (folds == fold for fold in range(5)):
+        errors[test] = fastnn.nn_regress(data[~test], data[test, :-1], k) - data[test, -1]
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(rmse, abs=0.1)
