@@ -1,0 +1,127 @@
+"""The command's flags."""
+
+import argparse
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import fastnn
+from fastnn._cli.demo import demo
+from fastnn._cli.predict import predict
+from fastnn._cli.similar import similar
+from fastnn._cli.validate import validate
+
+
+class UsageError(ValueError):
+    """Flags that do not parse."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def parser() -> argparse.ArgumentParser:
+    main = _Parser(prog="fastnn", description="Exact nearest neighbours, fast.")
+    main.add_argument("--version", action="version", version=f"fastnn {fastnn.__version__}")
+    commands = main.add_subparsers(required=True, metavar="{validate,predict,similar,demo,info}")
+
+    def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> Any:
+        sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        sub.set_defaults(run=run)
+        return sub
+
+    data_help = "a data file, or wdbc, landsat, abalone or gaussians"
+    sub = command("validate", validate, "cross-validate on a data file, and find the best k")
+    sub.add_argument("data", metavar="DATA", help=data_help)
+    _add_model(sub)
+    sub.add_argument("--plot", metavar="FILE", help="draw the score against k (default -k: 1-25)")
+    _add_reading(sub.add_argument_group("reading DATA"), "")
+
+    sub = command("predict", predict, "label the rows of TEST by their neighbours in TRAIN")
+    sub.add_argument("data", metavar="TRAIN", help=data_help)
+    sub.add_argument("test", metavar="TEST", help="a file with the same columns; labels optional")
+    sub.add_argument("-o", "--output", metavar="FILE", help="write here (default: standard output)")
+    _add_model(sub)
+    _add_reading(sub.add_argument_group("reading TRAIN"), "")
+    group = sub.add_argument_group(
+        "reading TEST", "--separator, --decimal, --encoding and --drop-incomplete carry over."
+    )
+    _add_reading(group, "test-")
+
+    sub = command("similar", similar, "list the text files closest to a phrase or a file")
+    sub.add_argument("folder", metavar="FOLDER", help="searched with its subfolders")
+    sub.add_argument("query", metavar="QUERY", help="a phrase in quotes, or a file")
+    sub.add_argument("-k", type=_at_least(1), default=10, help="the most to list (default: 10)")
+    sub.add_argument("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
+    sub.add_argument("--json", action="store_true", help="print the result as JSON")
+
+    sub = command("demo", demo, "show accuracy and speed on built-in data")
+    sub.add_argument("--plot", metavar="FOLDER", help="also draw three pictures into this folder")
+
+    command("info", lambda _: fastnn.show_config(), "show the version, backends and threads")
+    return main
+
+
+def _add_model(sub: argparse.ArgumentParser) -> None:
+    add = sub.add_argument
+    add("-k", type=_ks, help="neighbours: 1 (the default), or several to compare: 1-25 or 1,3,5")
+    add("--folds", type=_at_least(2), default=5, metavar="N", help="default: 5")
+    add("--seed", type=_at_least(0), default=0, metavar="N", help="of the shuffle (default: 0)")
+    add("--scale", action="store_true", help="standardise the features")
+    add("--regress", action="store_true", help="predict numbers rather than classes")
+    add("--json", action="store_true", help="give the result as JSON")
+
+
+def _add_reading(group: Any, prefix: str) -> None:
+    """A flag for each option of `read_table`. All default to None, so that their use shows."""
+
+    def add(name: str, text: str, **settings: Any) -> None:
+        group.add_argument(f"--{prefix}{name}", default=None, help=text, **settings)
+
+    def add_pair(name: str, yes: str, no: str) -> None:
+        add(name, yes, action="store_true")
+        dest = f"{prefix}{name}".replace("-", "_")
+        group.add_argument(
+            f"--{prefix}no-{name}", dest=dest, action="store_false", default=None, help=no
+        )
+
+    if prefix:
+        add_pair("labels", "TEST has labels (default: told from its columns)", "TEST has none")
+    else:
+        text = "the labels' column: a name, or a position from 0 (default: the last)"
+        add("label", text, type=_column, metavar="C")
+        add("drop-incomplete", "leave out rows with missing values", action="store_true")
+    add("drop", "columns to leave out", type=_column, nargs="+", action="extend", metavar="C")
+    add_pair("header", "the first line has names (default: told from it)", "it is data")
+    text = "a character, tab or space (default: told from the first lines)"
+    add("separator", text, type=_separator, metavar="S")
+    add("decimal", "the decimal mark (default: .)", choices=(".", ","), metavar="MARK")
+    add("encoding", "such as cp1252 or utf-16 (default: UTF-8)", metavar="NAME")
+    add("skip-rows", "lines above the table", type=_at_least(0), metavar="N")
+
+
+def _column(text: str) -> int | str:
+    return int(text) if re.fullmatch(r"-?\d{1,9}", text) else text
+
+
+def _separator(text: str) -> str:
+    return {"tab": "\t", r"\t": "\t", "space": " "}.get(text, text)
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+        return int(text)
+
+    return number
+
+
+def _ks(text: str) -> list[range]:
+    """Ranges, so that a huge one is refused before it is written out."""
+    spans = [re.fullmatch(r"(\d+)(?:-(\d+))?", part.strip()) for part in text.split(",")]
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
+    if len(ranges) < len(spans) or not all(each and each.start > 0 for each in ranges):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 5, 1-25 or 1,3,5, from 1 up")
+    return ranges

@@ -1,0 +1,114 @@
+"""A look at the training table before any search: what it holds, and what seems amiss."""
+
+import re
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from fastnn._cli.loading import as_flag
+from fastnn._cli.output import note
+from fastnn._tables.cells import is_number
+from fastnn._tables.errors import listed, quoted
+from fastnn._tables.table import Table
+from fastnn._types import Array
+
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|index)|.*[a-z](Id|ID)")
+_ROWS_LOOKED_AT = 2000
+
+
+def review(table: Table, regress: bool) -> Array:
+    """Return the labels, if they suit the task; warn of doubtful columns."""
+    labels, origin = table.labels, table._origin
+    assert labels is not None
+    if not regress:
+        _review_classes(table, labels)
+    start = 0
+    for field in origin.fields:
+        column = table.features[:_ROWS_LOOKED_AT, start]
+        start += len(field.names)
+        if field.categories is None and _is_identifier(field.name, column):
+            note(
+                f"warning: {field.name} looks like an identifier, which says nothing of a row "
+                f"yet sways its distances; leave it out with {as_flag('drop', field.handle)}"
+            )
+    note_left_out(table, "")
+    return labels
+
+
+def note_left_out(table: Table, kind: str) -> None:
+    if count := int((~table._origin.kept).sum()):
+        note(f"left out {count} {kind}row{'s' * (count > 1)} with missing values")
+
+
+def columns_used(table: Table) -> dict[str, Any]:
+    origin = table._origin
+    return {
+        "rows": len(table.features),
+        "label": origin.label_name,
+        "features": table.names,
+        "one_hot": {f.name: f.categories for f in origin.fields if f.categories is not None},
+    }
+
+
+def account(table: Table) -> list[str]:
+    """The columns used, in words."""
+    origin = table._origin
+    if origin.roles.header:
+        features = ", ".join(field.name for field in origin.fields)
+    else:
+        pairs = groupby(enumerate(origin.roles.features), lambda pair: pair[1] - pair[0])
+        runs = [[column for _, column in run] for _, run in pairs]
+        spans = [f"{run[0]}" + f"-{run[-1]}" * (len(run) > 1) for run in runs]
+        features = f"column{'s' * (len(origin.fields) > 1)} {', '.join(spans)} (counting from 0)"
+    return [
+        f"Rows: {len(table.features)}",
+        f"Label: {origin.label_name}",
+        f"Features ({len(table.names)}): {features}",
+        *(
+            f"One-hot encoded: {field.name} ({listed(list(field.categories))})"
+            for field in origin.fields
+            if field.categories is not None
+        ),
+    ]
+
+
+def _review_classes(table: Table, labels: Array) -> None:
+    origin = table._origin
+    text = [field for field in origin.fields if field.categories is not None]
+    other = (
+        f"{as_flag('label_column', text[0].handle)} for the text in {text[0].name}" if text else ""
+    )
+    choose = f"pass {other or '--label with the column of the classes'}"
+    if labels.dtype.kind == "f":
+        raise ValueError(
+            f"the label, {origin.label_name}, holds fractions such as "
+            f"{labels[(labels != np.rint(labels)).argmax()]:g}, which are not classes; "
+            f"{choose}, or --regress to predict numbers"
+        )
+    classes = np.unique(labels).tolist()
+    words = [label for label in classes if isinstance(label, str) and not is_number(label)]
+    if 0 < len(words) <= len(classes) / 3:
+        note(
+            f"warning: the labels are numbers but for {listed(list(map(quoted, words)))}, "
+            "which is taken as a class; correct or delete such rows if it is not one"
+        )
+    if len(classes) == 1:
+        note(f"warning: every row has the same label; if {origin.label_name} is not it, {choose}")
+    elif len(classes) > max(20, len(labels) / 2):
+        note(
+            f"warning: {origin.label_name} has {len(classes)} classes in {len(labels)} rows; "
+            f"if they are not classes, {choose}, or --regress to predict numbers"
+        )
+
+
+def _is_identifier(name: str, values: Array) -> bool:
+    """Whole numbers that are named like one, count the rows, or are large and rarely repeat."""
+    if (values != np.rint(values)).any():
+        return False
+    if _IDENTIFIER_NAME.fullmatch(name):
+        return True
+    distinct = np.unique(values)
+    if len(values) < 10 or len(distinct) < 0.9 * len(values):
+        return False
+    return bool(np.ptp(distinct) < 1.1 * len(distinct) or np.median(distinct) >= 1e5)

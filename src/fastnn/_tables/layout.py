@@ -1,0 +1,214 @@
+"""From a file's first rows to its layout: the separator, the header and the width."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from fastnn._tables.cells import GAPS, is_gap, is_number, is_word, looks_numeric, name_key
+from fastnn._tables.errors import TableError, quoted
+from fastnn._tables.source import SPACES, Row, Source
+
+_SEPARATORS = ("\t", ";", ",", SPACES)
+
+
+@dataclass(frozen=True)
+class Layout:
+    source: Source
+    """Starts below the header."""
+    names: tuple[str, ...] | None
+    width: int
+    sample: list[Row]
+    """The first rows of data."""
+    guessed_no_header: bool
+
+    def cells(self, column: int) -> list[str]:
+        return _column(self.sample, column)
+
+    def name(self, column: int) -> str:
+        return (self.names and self.names[column]) or f"column {column}"
+
+    def mention(self, column: int) -> str:
+        """A column as a message calls it."""
+        if self.names and self.names[column]:
+            return f"column {quoted(self.names[column])}"
+        return f"column {column} (counting from 0)"
+
+    def handle(self, column: int) -> int | str:
+        """What to pass to an option that takes a column."""
+        name = self.names[column] if self.names else ""
+        plain = is_word(name) and name.isprintable() and not name.startswith("-")
+        return name if plain and self.names and self.names.count(name) == 1 else column
+
+
+def separated(source: Source) -> Source:
+    """`source` with the separator that cuts its first rows best."""
+    merits = {}
+    for separator in _SEPARATORS:
+        try:
+            rows = replace(source, separator=separator).sample()
+        except TableError:  # if the right separator fails too, reading reports it
+            continue
+        width = _usual_width(rows) if rows else 0
+        if width < 2:
+            continue
+        cells = [cell for row in rows[:20] for cell in row.cells[:50] if cell]
+        numbers = sum(map(is_number, cells)) / len(cells) if cells else 0
+        uncut = sum(any(map(_holds_separator, row.cells[:50])) for row in rows)
+        even = sum(len(row.cells) == width for row in rows) / len(rows)
+        if separator == SPACES:  # they also occur within values, so they win no close contest
+            even, numbers = even == 1, -1
+        elif separator == source.decimal and not any(is_number(c) and "," in c for c in cells):
+            if not any(map(is_word, rows[-1].cells)) and width == 2:
+                continue  # a single column of decimals
+            even, numbers = 0, -2
+        merits[separator] = (uncut < len(rows) / 2, even, numbers)
+    return replace(source, separator=max(merits, key=merits.__getitem__, default="\t"))
+
+
+def find_layout(
+    source: Source, header: bool | None, names: Collection[str], categories: Collection[str]
+) -> Layout:
+    """`names` and `categories` are expected of the file: they tell a header from data."""
+    rows = source.sample()
+    if not rows:
+        if source.skip:
+            raise TableError(
+                f"{source.path} has nothing below line {source.skip}",
+                "skip fewer lines than {}",
+                ("skip_rows", source.skip),
+            )
+        raise TableError(f"{source.path} is empty", "save or export it again")
+    for row in rows:
+        if any("\0" in cell for cell in row.cells):
+            raise source.not_text(row.line)
+    width = min(_usual_width(rows), max(row.reach for row in rows))
+    numeric = [column for column in range(width) if _is_numeric(_column(rows[1:], column))]
+    _refuse_titles(source, rows, width, numeric, header)
+    first = rows[0]
+    guessed = header is None
+    if header is None:
+        header = _starts_with_header(source, rows, numeric, names, categories)
+    if not header:
+        return Layout(source, None, width, rows, guessed)
+    if len(rows) == 1:
+        raise TableError(
+            f"{source.path} has a header but no rows of data",
+            "export it again or, if its one line is data, pass {}",
+            ("header", False),
+        )
+    width = max(first.reach, min(width, len(first.cells)))
+    below = replace(source, skip=first.last_line)
+    return Layout(below, tuple(first.cells[:width]), width, rows[1:], False)
+
+
+def unclear_header(source: Source, line: int, why: str) -> TableError:
+    return TableError(
+        f"{source.at(line)} could be a header or data: {why}",
+        "pass {} or {}",
+        ("header", True),
+        ("header", False),
+    )
+
+
+def _starts_with_header(
+    source: Source,
+    rows: list[Row],
+    numeric: list[int],
+    names: Collection[str],
+    categories: Collection[str],
+) -> bool:
+    first = rows[0].cells[: rows[0].reach]
+    expected = set(map(name_key, names))
+    named = [cell for cell in first if cell and name_key(cell) in expected]
+    if any(is_word(cell) and cell not in categories for cell in named):
+        return True
+    filled = [cell for cell in first if cell]
+    if len(named) == len(filled) > 1 and len(set(named)) == len(named):
+        return True
+    if _counts_up(filled):
+        raise unclear_header(source, rows[0].line, "its numbers count up, as column names may")
+    recurring = [
+        cell
+        for column, cell in enumerate(first)
+        if column not in numeric
+        and cell not in GAPS
+        and (cell in categories or cell in _column(rows[1:], column))
+    ]
+    above_numbers = [first[column] for column in numeric if column < len(first)]
+    words = [cell for cell in above_numbers if is_word(cell)]
+    numbers = [cell for cell in above_numbers if looks_numeric(cell)]
+    if words and (numbers or recurring):
+        why = f"{quoted(words[0])} stands above numbers, yet {quoted((numbers + recurring)[0])} "
+        raise unclear_header(source, rows[0].line, why + "looks like data")
+    if words or numbers:
+        return bool(words)
+    if len(rows) == 1:
+        return not recurring and not any(map(looks_numeric, first))
+    if len(recurring) > len(filled) / 2 or (recurring and above_numbers):
+        return False
+    # Categories recur and names do not, but a few rows cannot show that.
+    if not recurring and len(rows) > 20:
+        return True
+    raise unclear_header(source, rows[0].line, "there is no column of numbers to tell by")
+
+
+def _refuse_titles(
+    source: Source, rows: list[Row], width: int, numeric: list[int], header: bool | None
+) -> None:
+    """Refuse lines above the header, which would otherwise be taken for names or data."""
+
+    def is_data(row: Row) -> bool:
+        cells = [row.cells[column] for column in numeric if column < len(row.cells)]
+        return row.reach > width / 2 and any(map(looks_numeric, cells))
+
+    def is_names(row: Row) -> bool:
+        return row.reach >= width and any(is_word(row.cells[column]) for column in numeric)
+
+    first = rows[0]
+    start = next((place for place, row in enumerate(rows) if is_data(row)), 0)
+    lower_names = [row for row in rows[1:start] if is_names(row)]
+    if lower_names and len(numeric) > 1:
+        raise TableError(
+            f"{source.at(lower_names[-1].line)} has words above the numbers, and so has "
+            f"line {first.line}",
+            "if the column names are on the later line, pass {}; a row of units must be deleted",
+            ("skip_rows", lower_names[-1].line - 1),
+        )
+    filled = sum(map(bool, first.cells))
+    is_lone = filled == 1 and width > 2 and is_word(first.cells[first.reach - 1])
+    if header is not False and (len(first.cells) < width or is_lone):
+        below = next((row for row in rows[1:] if row.reach >= width), rows[-1])
+        raise TableError(
+            f"{source.at(first.line)} has {filled} of the table's {width} values",
+            "if it is a title, pass {}; otherwise give it a name or value for every column",
+            ("skip_rows", below.line - 1),
+        )
+
+
+def _column(rows: list[Row], column: int) -> list[str]:
+    return [row.cells[column] if column < len(row.cells) else "" for row in rows]
+
+
+def _usual_width(rows: list[Row]) -> int:
+    """The commonest number of cells; of two as common, the later, as titles come first."""
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    present = [cell for cell in cells[:20] if not is_gap(cell)]
+    numbers = sum(map(looks_numeric, present))
+    words = [cell for cell in present if is_word(cell)]
+    return numbers > 0 and numbers >= len(words) and len(set(words)) == len(words)
+
+
+def _holds_separator(cell: str) -> bool:
+    return any(mark in cell for mark in "\t;,") and not is_number(cell)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Such as 0, 1, 2, which pandas writes above unnamed columns, or a run of years."""
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+        return False
+    steps = all(int(right) - int(left) == 1 for left, right in pairwise(cells))
+    return steps and (cells[0] == "0" or len(cells) >= 5 or len(cells[0]) == 4)

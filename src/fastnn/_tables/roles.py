@@ -1,0 +1,158 @@
+"""Which columns of a file are features, and which one holds the labels."""
+
+import enum
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from fastnn._tables.cells import name_key
+from fastnn._tables.errors import TableError, listed, quoted
+from fastnn._tables.layout import Layout
+
+Column: TypeAlias = int | str
+
+
+class Label(enum.Enum):
+    IF_PRESENT = enum.auto()
+    """For the command, whose test file may have labels or not."""
+
+
+class Roles(NamedTuple):
+    features: tuple[int, ...]
+    label: int | None
+    width: int
+    header: tuple[str, ...] | None
+
+
+def own_roles(layout: Layout, label_column: Column | None, drop: Sequence[Column]) -> Roles:
+    label = None if label_column is None else _position(layout, label_column, "label_column")
+    dropped = {_position(layout, column, "drop") for column in drop}
+    if label in dropped:
+        raise TableError(
+            f"{layout.mention(label)} of {layout.source.path} is both the label and dropped",
+            "name another label, as in {}, or keep the column",
+            ("label_column", layout.handle(max(label - 1, 0))),
+        )
+    features = tuple(c for c in range(layout.width) if c != label and c not in dropped)
+    if not features:
+        raise TableError(
+            f"{layout.source.path} has no column left for features, of the {layout.width} read",
+            "if its values are separated by another character, name it, as in {}",
+            ("separator", "|"),
+        )
+    return Roles(features, label, layout.width, layout.names)
+
+
+def matching_roles(
+    layout: Layout, label_column: Column | Label | None, drop: Sequence[Column], like: Roles
+) -> Roles:
+    """The columns that match those of another file. -1 stands for that file's label column."""
+    label = None
+    if isinstance(label_column, Label) or label_column == -1:
+        wanted = None if isinstance(label_column, Label) else like.label is not None
+    else:
+        wanted = False
+        label = None if label_column is None else _position(layout, label_column, "label_column")
+    dropped = {_position(layout, column, "drop") for column in drop}
+    columns = [c for c in range(layout.width) if c != label and c not in dropped]
+    if layout.names and like.header:
+        places = _by_name(layout, columns, like, like.header, wanted)
+    else:
+        places = _by_position(layout, columns, like, wanted)
+    if label is None and wanted is not False and like.label is not None:
+        label = places.get(like.label)
+    return Roles(tuple(places[c] for c in like.features), label, layout.width, layout.names)
+
+
+def _by_name(
+    layout: Layout, columns: list[int], like: Roles, names: tuple[str, ...], wanted: bool | None
+) -> dict[int, int]:
+    """For each column of `like` that the file has, its position there."""
+    if layout.names == names and len(columns) == layout.width:
+        return {column: column for column in columns}
+    places = {}
+    for column in like.features if like.label is None else (*like.features, like.label):
+        name = names[column]
+        found = [c for c in _named(layout, name) if c in columns]
+        # A name that the training file spells in two ways must match exactly.
+        if len(found) == 1 and (layout.name(found[0]) == name or _is_distinct(name, names)):
+            places[column] = found[0]
+    missing = [quoted(names[c]) for c in like.features if c not in places]
+    if missing or len(set(places.values())) < len(places):
+        raise TableError(
+            f"{layout.source.path} needs exactly one column named {listed(missing) or 'alike'}, "
+            f"as in the training file, but has {_names(layout)}",
+            "make the headers agree",
+        )
+    if wanted and like.label is not None and like.label not in places:
+        raise TableError(
+            f"{layout.source.path} has no column {quoted(names[like.label])} for the labels",
+            "to read it without labels, pass {}",
+            ("label_column", None),
+        )
+    return places
+
+
+def _by_position(
+    layout: Layout, columns: list[int], like: Roles, wanted: bool | None
+) -> dict[int, int]:
+    """A file may keep the training file's dropped columns or not, and likewise its labels."""
+    everything = list(range(like.width))
+    used = [c for c in everything if c in like.features or c == like.label]
+    labelled = [everything, used] if like.label is not None else []
+    unlabelled = [[c for c in form if c != like.label] for form in (everything, used)]
+    forms = labelled + unlabelled if wanted is None else labelled if wanted else unlabelled
+    fitting = [dict(zip(f, columns, strict=True)) for f in forms if len(f) == len(columns)]
+    counted = f"{layout.source.path} has {len(columns)} columns to match by position"
+    if len({tuple(places[c] for c in like.features) for places in fitting}) > 1:
+        raise TableError(
+            f"{counted}, so it lacks either the labels or a dropped column",
+            "pass {} if it has no labels, or {} if it has",
+            ("label_column", None),
+            ("label_column", -1),
+        )
+    if fitting:
+        return fitting[-1]
+    counts = " or ".join(map(str, sorted({len(form) for form in forms})))
+    cause = f"{counted}, but those of the training file call for {counts}"
+    if wanted is not None and len(columns) in map(len, labelled + unlabelled):
+        fix = f"if it has {'no ' if wanted else ''}labels, pass {{}}"
+        raise TableError(cause, fix, ("label_column", None if wanted else -1))
+    raise TableError(cause, "give it the same columns, or leave one out as in {}", ("drop", [0]))
+
+
+def _position(layout: Layout, column: Column, option: str) -> int:
+    if not isinstance(column, str):
+        if isinstance(column, bool) or not hasattr(column, "__index__"):
+            raise TypeError(f"{option} takes a position or a name, not {column!r}")
+        if -layout.width <= column < layout.width:
+            return operator.index(column) % layout.width
+    found = _named(layout, str(column))
+    if len(found) == 1:
+        return found[0]
+    example = found[0] if found else layout.width - 1
+    if not isinstance(column, str):
+        cause = f"has no column {column}, as its {layout.width} columns count from 0"
+    elif layout.names is None:
+        cause = f"has no header, so no column is named {quoted(column)}"
+    else:
+        cause = f"has {len(found) or 'no'} columns named {quoted(column)} among {_names(layout)}"
+    raise TableError(
+        f"{layout.source.path} {cause}",
+        "correct it; a position is given as in {}",
+        (option, [example] if option == "drop" else example),
+    )
+
+
+def _named(layout: Layout, name: str) -> list[int]:
+    names = list(enumerate(layout.names or ()))
+    exact = [column for column, other in names if other == name]
+    return exact or [column for column, other in names if name_key(other) == name_key(name)]
+
+
+def _is_distinct(name: str, names: tuple[str, ...]) -> bool:
+    return sum(name_key(other) == name_key(name) for other in names) == 1
+
+
+def _names(layout: Layout) -> str:
+    return listed(list(map(quoted, layout.names or ())), 12)

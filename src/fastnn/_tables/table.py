@@ -1,0 +1,52 @@
+"""What `read_table` returns."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fastnn._tables.roles import Column, Roles
+from fastnn._types import Array, Floats
+
+
+class Field(NamedTuple):
+    """A column of the file that became one feature, or one a category."""
+
+    name: str
+    handle: Column
+    categories: tuple[str, ...] | None
+
+    @property
+    def names(self) -> list[str]:
+        if self.categories is None:
+            return [self.name]
+        return [f"{self.name}={category}" for category in self.categories]
+
+
+class Origin(NamedTuple):
+    """How a table was read: for `like`, and for the command's account of the columns."""
+
+    roles: Roles
+    fields: tuple[Field, ...]
+    label_name: str
+    kept: Array
+    """For each row of the file, whether the table has it."""
+    has_header: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The contents of a data file.
+
+    Attributes
+    ----------
+    features : ndarray of shape (n, d)
+        float64, with text columns one-hot encoded.
+    labels : ndarray of shape (n,), or None
+        Numbers if all of them are numbers, and otherwise text.
+    names : list of str
+        One name a feature, such as ``"length"``, ``"sex=F"`` or ``"column 2"``.
+    """
+
+    features: Floats
+    labels: Array | None
+    names: list[str]
+    _origin: Origin = field(repr=False)

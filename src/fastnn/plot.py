@@ -1,0 +1,5 @@
+"""Pictures of nearest-neighbour models. Drawing needs the extra ``plot``."""
+
+from fastnn._plots import decision_regions, k_curve, regression
+
+__all__ = ["decision_regions", "k_curve", "regression"]
