@@ -17,6 +17,7 @@ _CHUNK_ROWS = 4096
 _CHUNK_ELEMENTS = 2**21
 _SCORES_A_BLOCK = 2**21
 _KEYS_A_BLOCK = 2**15  # plain differences make several passes, which should stay in cache
+_ROWS_TRANSPOSED_AT_ONCE = 256
 _FEWEST_QUERIES_FOR_A_SCREEN = 3
 _LARGEST_SCALED_SQUARE = 1e30  # no float32 product or sum overflows below this
 
@@ -54,13 +55,13 @@ class DenseSearcher:
 
 class _Chunk:
     def __init__(self, rows: Array, power: float) -> None:
-        self._rows = np.asarray(rows, dtype=np.float64)
+        self._source = rows
         self._power = power
         self._packed: dict[DTypeLike, Array] = {}
 
     def measured(self, queries: Floats) -> Block:
-        keys = np.empty((len(queries), len(self._rows)))
-        for part in slices(len(queries), _KEYS_A_BLOCK // len(self._rows)):
+        keys = np.empty((len(queries), len(self._source)))
+        for part in slices(len(queries), _KEYS_A_BLOCK // len(self._source)):
             keys[part] = keys_between(queries[part].T[:, :, None], self._columns, self._power)
         return Block(-keys, np.negative, lambda query, place: keys[query, place])
 
@@ -88,8 +89,17 @@ class _Chunk:
         )
 
     @functools.cached_property
+    def _rows(self) -> Floats:
+        return np.asarray(self._source, dtype=np.float64)
+
+    @functools.cached_property
     def _columns(self) -> Floats:
-        return np.ascontiguousarray(self._rows.T)[:, None, :]
+        count, width = self._source.shape
+        columns = np.empty((width, 1, count))
+        # Transposing a few rows at a time keeps them in cache.
+        for part in slices(count, _ROWS_TRANSPOSED_AT_ONCE):
+            columns[:, 0, part] = np.ascontiguousarray(self._source[part]).T
+        return columns
 
     @functools.cached_property
     def _frame(self) -> tuple[Floats, float]:
