@@ -28,6 +28,11 @@ def own_rows(count: int) -> Ints:
     return np.arange(count, dtype=np.int64)[:, None] + np.arange(2)
 
 
+def batch_size(width: int, k: int) -> int:
+    """How many queries are searched at once."""
+    return min(_MOST_QUERIES_A_BATCH, _BATCH_ELEMENTS // (width + k))
+
+
 class Finder:
     """Borrows `rows`. Results are keys, so that they can be merged before they are reported.
 
@@ -85,7 +90,7 @@ class Finder:
         threads = thread_count(threads or self.threads, self.backend)
         if isinstance(queries, Csr) and isinstance(self.rows, Csr):
             width = len(queries.values) // max(1, count)
-        size = min(_MOST_QUERIES_A_BATCH, _BATCH_ELEMENTS // (width + k))
+        size = batch_size(width, k)
         if isinstance(queries, LazyRows):
             tiny = True
         else:

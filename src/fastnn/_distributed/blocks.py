@@ -1,0 +1,143 @@
+"""Checking Dask arrays without computing them, and cutting them into blocks of whole rows."""
+
+import math
+from itertools import accumulate
+from typing import Any, TypeAlias
+
+import dask.array as da
+import numpy as np
+from dask.base import is_dask_collection
+
+from fastnn._columns import column_names
+from fastnn._csr import Csr
+from fastnn._features import Matrix, as_queries, as_training, slices
+from fastnn._finder import batch_size
+from fastnn._labelled import (
+    Labelled,
+    as_labels,
+    is_pair,
+    label_position,
+    split_labels,
+    without_column,
+)
+from fastnn._types import Array
+
+Lazy: TypeAlias = Any  # a dask.array.Array, whose methods have no type annotations
+
+# Each task packs its training block and starts its queries without a threshold, so small blocks
+# are joined: up to these sizes, and only while the work stays spread over _FEWEST_TASKS.
+_WORTHWHILE_ELEMENTS = 2**22
+_WORTHWHILE_QUERIES = 2**14
+_FEWEST_TASKS = 8
+_MOST_ELEMENTS = 2**25
+
+
+def training_blocks(values: Any, name: str) -> Lazy:
+    if _is_lazy(values, name):
+        as_training(_stand_in(values), name)
+    else:
+        values = _from_memory(as_training(values, name), name)
+    count, width = values.shape
+    worthwhile = min(_WORTHWHILE_ELEMENTS // width, count // _FEWEST_TASKS)
+    return _regrouped(values, worthwhile, _MOST_ELEMENTS // width)
+
+
+def query_blocks(values: Any, name: str, training: Lazy, k: int, labelled: bool = False) -> Lazy:
+    width = training.shape[1]
+    if not _is_lazy(values, name):
+        values = _from_memory(as_queries(values, name, width, labelled), name)
+    as_queries(_stand_in(values), name, width, labelled)
+    if not values.size:
+        return _from_memory(np.empty((0, width)), name)
+    if values.ndim == 1:
+        values = values[None, :]
+    # The training rows, as their own queries, must not be gathered in one task either.
+    fewest = _FEWEST_TASKS / (1 if values is training else training.numblocks[0])
+    worthwhile = min(_WORTHWHILE_QUERIES, len(values) // math.ceil(fewest))
+    return _regrouped(values, worthwhile, batch_size(width, k))
+
+
+def labelled_blocks(training: Any, label_column: Any, name: str) -> Labelled:
+    """Features and labels as Dask arrays that are cut at the same rows."""
+    if is_pair(training) and _is_lazy(training[1], name):
+        features, labels = training_blocks(training[0], name), training[1]
+        as_labels(np.broadcast_to(False, labels.shape), len(features), name)  # checks the shape
+        labels = labels if labels.ndim == 1 else labels[:, 0]
+        return Labelled(features, labels.rechunk(features.chunks[:1]), column_names(training[0]))
+    if not _is_lazy(training, name):
+        if is_pair(training):
+            _is_lazy(training[0], name)  # refuses an array whose rows cannot be counted
+        data = split_labels(training, label_column, name)
+        features = training_blocks(data.features, name)
+        labels = _as_lazy(data.labels, features.chunks[:1])
+        return data._replace(features=features, labels=labels)
+    split_labels(_stand_in(training), label_column, name)
+    table = training_blocks(training, name)
+    width = table.shape[1]
+    column = label_position(label_column, width, None, name)
+    chunks = (table.chunks[0], (width - 1,))
+    features = table.map_blocks(_features_of, column, name, chunks=chunks, meta=table._meta)
+    return Labelled(features, table[:, column], None)
+
+
+def numbered(array: Lazy) -> list[tuple[int, Any]]:
+    """The first row and the Dask key of each block."""
+    firsts = accumulate(array.chunks[0][:-1], initial=0)
+    return [(first, (array.name, i) + (0,) * (array.ndim - 1)) for i, first in enumerate(firsts)]
+
+
+def cut_at_multiples(array: Lazy, step: int) -> Lazy:
+    """`array` with each cut moved to a multiple of `step`, so that few rows change block."""
+    edges = {first // step * step for first, _ in numbered(array)} | {len(array)}
+    return array.rechunk({0: tuple(np.diff(sorted(edges)).tolist())})
+
+
+def _regrouped(array: Lazy, worthwhile: int, most: int) -> Lazy:
+    """Blocks of whole rows: small ones joined up to `worthwhile` rows, and none above `most`."""
+    heights, widths = array.chunks
+    # Joining blocks that are split by column must not make them larger than the caller's own.
+    most = max(1, min(most, max(worthwhile, max(heights) * max(widths) // array.shape[1])))
+    sizes: list[int] = []
+    for height in filter(None, heights):
+        if sizes and sizes[-1] + height <= min(worthwhile, most):
+            sizes[-1] += height
+        else:
+            even = math.ceil(height / math.ceil(height / most))
+            sizes += [part.stop - part.start for part in slices(height, even)]
+    return array.rechunk((tuple(sizes), array.shape[1]))
+
+
+def _is_lazy(values: Any, name: str) -> bool:
+    if not isinstance(values, da.Array):
+        if is_dask_collection(values):
+            raise TypeError(
+                f"{name} is a {type(values).__name__}, not a Dask array; for a Dask DataFrame or "
+                "Series, pass its to_dask_array(lengths=True)"
+            )
+        return False
+    if math.isnan(values.size):
+        raise ValueError(f"{name} has blocks of unknown size; call its compute_chunk_sizes() first")
+    if not isinstance(values._meta, np.ndarray):
+        raise ValueError(f"{name} must have NumPy arrays as blocks; convert them with map_blocks")
+    return True
+
+
+def _stand_in(array: Lazy) -> Array:
+    """An array that the single-machine checks accept or refuse as they would `array`."""
+    shape = (min(1, len(array)), array.shape[1]) if array.ndim == 2 else array.shape
+    return np.broadcast_to(np.ones((), array.dtype), shape)
+
+
+def _from_memory(rows: Matrix, name: str) -> Lazy:
+    if isinstance(rows, Csr):
+        raise ValueError(f"{name} is sparse; use the single-machine call, or toarray()")
+    return _as_lazy(rows[:], (max(1, _MOST_ELEMENTS // rows.shape[1]), -1))
+
+
+def _as_lazy(array: Array, chunks: tuple[Any, ...]) -> Lazy:
+    # A random name saves hashing the whole array.
+    return da.from_array(array, chunks=chunks, name=False)  # type: ignore[no-untyped-call]
+
+
+def _features_of(table: Array, column: int, name: str) -> Array:
+    return without_column(table, column, name)[:]

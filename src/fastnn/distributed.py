@@ -1,0 +1,11 @@
+"""`search`, `nn_classify` and `nn_regress` on Dask arrays, with lazy results.
+
+Each equals its single-machine namesake bit for bit, however the arrays are chunked.
+"""
+
+from fastnn._extras import needs_extra as _needs_extra
+
+with _needs_extra("dask", "fastnn.distributed"):
+    from fastnn._distributed.calls import nn_classify, nn_regress, search
+
+__all__ = ["nn_classify", "nn_regress", "search"]
