@@ -34,6 +34,8 @@ def as_flag(name: str, value: Any, prefix: str = "") -> str:
         return f"--{prefix}{'' if value else 'no-'}header"
     if name == "label_column" and prefix:
         return f"--{prefix}{'no-' if value is None else ''}labels"
+    if name == "drop" and isinstance(value, list) and isinstance(value[0], str):
+        prefix = ""  # a named feature of TEST is left out by leaving it out of TRAIN
     flag = "label" if name == "label_column" else name.replace("_", "-")
     words = [str(each) for each in (value if isinstance(value, list) else [value])]
     return f"--{prefix}{flag} {' '.join(map(_shell_word, words))}"

@@ -81,7 +81,8 @@ def _print_scores(tuning: Tuning, options: Namespace) -> None:
         print_columns(rows)
     alone = " (the only one tried; -k 1-25 compares several)" * (len(tuning.ks) == 1)
     print(f"\nBest k: {tuning.best_k}{alone}")
-    print(f"{'Mean squared error' if regress else 'Mean accuracy'}: {score_text(tuning.mean.max(), regress)}")
+    mean = score_text(tuning.mean.max(), regress)
+    print(f"Mean squared error: {mean}" if regress else f"Mean accuracy: {mean}")
 
 
 def _print_confusion(result: Validation) -> None:

@@ -5,16 +5,15 @@ import warnings
 import numpy as np
 
 from fastnn._features import slices
-from fastnn._tables import values
-from fastnn._tables.cells import GAPS, is_number, is_word
+from fastnn._tables import doubts, values
+from fastnn._tables.cells import GAPS, is_number
 from fastnn._tables.errors import TableError, quoted
 from fastnn._tables.grid import Grid, Text, is_empty
-from fastnn._tables.layout import Layout, unclear_header
+from fastnn._tables.layout import Layout
 from fastnn._tables.roles import Roles
 from fastnn._tables.table import Field, Origin, Table
 from fastnn._types import Array, Floats
 
-_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 _BLOCK_ELEMENTS = 2**16
 
 
@@ -37,8 +36,8 @@ def assemble(
     if text_labels and label is not None:
         text.add(label)
     grid = Grid(layout, {*roles.features, *([] if label is None else [label])}, text)
-    _refuse_totals_row(grid)
-    _refuse_hidden_header(grid)
+    doubts.refuse_totals_row(grid)
+    doubts.refuse_hidden_header(grid)
     if like is None:
         roles = roles._replace(features=_without_margins(grid, roles.features))
         categorical = [values.holds_categories(grid.columns[c]) for c in roles.features]
@@ -65,6 +64,14 @@ def assemble(
     fields = _fields(grid, columns) if like is None else like._origin.fields
     features = _features(grid, columns, fields, rows)
     labels = None if label is None else values.as_labels(grid, label, rows, text_labels)
+    doubts.warn_of_thousands(layout)
+    if label is not None and isinstance(typed := grid.columns[label], Text):
+        columns[label] = typed.at(rows)
+    for position, column in columns.items():
+        if isinstance(column, Text) and not all(map(is_number, column.values)):
+            doubts.warn_of_spellings(grid, position, column, rows)
+            if position != label:
+                doubts.warn_of_units(grid, position, column, rows)
     origin = Origin(
         roles if like is None else like._origin.roles,
         fields,
@@ -169,41 +176,5 @@ def _features(
         block = features[part]
         for start, numbers in numeric:
             block[:, start] = numbers[part]
-    if len(rows) > 4 and len(numeric) > 1 and all(_ends_in_sum(c) for _, c in numeric):
-        warnings.warn(
-            f"{grid.at(rows[-1])} holds the sums of the rows above it; if it is a row of totals, "
-            "delete it",
-            stacklevel=2,
-        )
+    doubts.warn_of_sums(grid, [numbers for _, numbers in numeric], rows)
     return features
-
-
-def _ends_in_sum(numbers: Array) -> bool:
-    above = numbers[:-1]
-    return bool(np.count_nonzero(above) > 1 and np.isclose(above.sum(dtype=float), numbers[-1]))
-
-
-def _refuse_totals_row(grid: Grid) -> None:
-    last = len(grid) - 1
-    for column in grid.columns if last > 1 else ():
-        if (
-            isinstance(column, Text)
-            and column.cell(last).lower().rstrip(":") in _TOTALS
-            and np.count_nonzero(column.codes == column.codes[last]) == 1
-        ):
-            raise TableError(
-                f"{grid.at(last)} is a row of totals ({quoted(column.cell(last))})", "delete it"
-            )
-
-
-def _refuse_hidden_header(grid: Grid) -> None:
-    """A header such as ``400,410,species`` shows only in a word that no other row has."""
-    layout = grid.layout
-    for position, column in enumerate(grid.columns if layout.guessed_no_header else ()):
-        if not isinstance(column, Text) or len(grid) < 10:
-            continue
-        counts = np.bincount(column.codes)
-        is_alone = counts[column.codes[0]] == 1 and np.count_nonzero(counts < 3) == 1
-        if is_alone and is_word(column.cell(0)):
-            why = f"{quoted(column.cell(0))} occurs nowhere else in {layout.mention(position)}"
-            raise unclear_header(layout.source, layout.sample[0].line, why)

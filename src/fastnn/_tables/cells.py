@@ -19,7 +19,7 @@ _DRESSED_NUMBER = re.compile(
 
 def tidy(cell: str) -> str:
     """Without the differences that nobody sees: outer spaces, and how accents are composed."""
-    return unicodedata.normalize("NFC", cell.strip().lstrip("\ufeff"))
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 def is_number(cell: str, marks: str = ".,") -> bool:

@@ -44,7 +44,10 @@ class Layout:
 def separated(source: Source) -> Source:
     """`source` with the separator that cuts its first rows best."""
     merits = {}
+    tabs_hold_spaces = False
     for separator in _SEPARATORS:
+        if separator == SPACES and tabs_hold_spaces:
+            continue
         try:
             rows = replace(source, separator=separator).sample()
         except TableError:  # if the right separator fails too, reading reports it
@@ -63,6 +66,7 @@ def separated(source: Source) -> Source:
                 continue  # a single column of decimals
             even, numbers = 0, -2
         merits[separator] = (uncut < len(rows) / 2, even, numbers)
+        tabs_hold_spaces |= separator == "\t" and any(" " in cell for cell in cells)
     return replace(source, separator=max(merits, key=merits.__getitem__, default="\t"))
 
 
@@ -150,6 +154,14 @@ def _starts_with_header(
     # Categories recur and names do not, but a few rows cannot show that.
     if not recurring and len(rows) > 20:
         return True
+    if len(first) == 1:
+        raise TableError(
+            f"{source.path} reads as one column of text, such as {quoted(rows[1].cells[0])}",
+            "name its separator, as in {}; if it is one column, pass {} or {}",
+            ("separator", "|"),
+            ("header", True),
+            ("header", False),
+        )
     raise unclear_header(source, rows[0].line, "there is no column of numbers to tell by")
 
 

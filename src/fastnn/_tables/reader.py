@@ -1,5 +1,6 @@
 """`read_table`: its arguments, and the order of the steps."""
 
+import codecs
 import os
 import stat
 import string
@@ -96,6 +97,8 @@ def as_source(
     except LookupError as error:
         cause = f"the encoding {encoding!r} is unknown"
         raise TableError(cause, "name one such as {}", ("encoding", "cp1252")) from error
+    if codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"  # the same, but a byte-order mark stays out of the first cell
     one_of(decimal, "decimal", (".", ","))
     source = Source(file, encoding, SPACES, decimal, whole_number(skip_rows, "skip_rows", least=0))
     if separator is None:

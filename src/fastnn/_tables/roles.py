@@ -136,7 +136,8 @@ def _position(layout: Layout, column: Column, option: str) -> int:
     elif layout.names is None:
         cause = f"has no header, so no column is named {quoted(column)}"
     else:
-        cause = f"has {len(found) or 'no'} columns named {quoted(column)} among {_names(layout)}"
+        count = f"{len(found)} columns" if found else "no column"
+        cause = f"has {count} named {quoted(column)} among {_names(layout)}"
     raise TableError(
         f"{layout.source.path} {cause}",
         "correct it; a position is given as in {}",

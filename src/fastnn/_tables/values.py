@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from fastnn._tables.cells import GAPS, is_gap, is_number, is_word, looks_numeric
+from fastnn._tables.cells import is_gap, is_number, is_word, looks_numeric
 from fastnn._tables.errors import TableError, quoted
 from fastnn._tables.grid import EXACT_INTEGERS, Grid, Text
 from fastnn._types import Array, Floats
@@ -23,8 +23,6 @@ def holds_categories(column: Array | Text) -> bool:
     for value, count in zip(column.values, counts, strict=True):
         if not is_gap(value):
             (words if is_word(value) else numbers)[value] = count
-    if not numbers:
-        return any(value not in GAPS for value in column.values)
     if not words or not all(value.isdecimal() for value in numbers):
         return words.total() > 4 * numbers.total()
     # Grades such as 2, 3, 4, 5more: few values, and the words are a good share of the rows.
@@ -118,8 +116,9 @@ def _not_a_number(grid: Grid, position: int, column: Text, row: int) -> TableErr
     if looks_numeric(cell):
         return TableError(
             f"{cause}, which is not a plain number",
-            "save it without units, symbols or separators of thousands or, if it is several "
-            "values, pass {}",
+            "save it without units, symbols or separators of thousands, leave the column out "
+            "with {} or, if it is several values, pass {}",
+            ("drop", [layout.handle(position)]),
             ("separator", " "),
         )
     return TableError(
