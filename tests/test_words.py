@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastnn._documents.counting import Vocabulary, count_words
+from fastnn._documents.tokens import folded
 
 INVISIBLE = {0xAD, 0x2060, 0xFEFF, *range(0x200C, 0x2010), *range(0xFE00, 0xFE10)}
 AWKWARD = "aAb1 _-\0\n'ßİΣς\u0301\u0345\u00ad\u200d\u200bकिﬁ㎒한𝐀😀\ufe0f\ud800\udfff\U0010ffff"
@@ -101,9 +102,19 @@ def test_a_word_does_not_run_into_the_next_document(counter):
 
 
 def test_huge_words_and_counts(counter):
-    word = "é" * 300_000
+    word = "ж" * 300_000
     bags = bags_of([f"{word} a{word} {word}", "b " * 70_000], counter)
     assert bags == [{word: 2, "a" + word: 1}, {"b": 70_000}]
+
+
+def test_long_runs_of_marks_are_cut_so_that_normalising_stays_linear(counter):
+    characters = map(chr, range(0x20000))
+    marks = [c for c in characters if unicodedata.combining(unicodedata.normalize("NFKD", c)[0])]
+    for mark in marks:
+        assert "\u034f" in folded("x" + mark * 150)
+    (word,) = bags_of(["x" + "\u0301\u0316" * 5000 + "y"], counter)[0]
+    assert max(map(len, word.split("\u034f"))) < 110
+    assert_naive(["x" + "\u0301\u0316" * 40, "\u2500" * 300 + "y"], counter)
 
 
 def test_many_batches(counter, rng):
