@@ -17,7 +17,7 @@ from fastnn._seam import Backend
 
 _BACKENDS: dict[str, Backend] = {}
 try:
-    from fastnn import _compiled
+    import fastnn._compiled as _compiled
 except ImportError as error:
     _WHY_NOT_COMPILED = str(error)
 else:

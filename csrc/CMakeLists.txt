@@ -1,0 +1,46 @@
+# The kernels, once for each instruction set of the target. They need neither Python nor OpenMP.
+add_library(kernels STATIC dispatch.cpp)
+target_include_directories(kernels PUBLIC .)
+
+# A fused multiply-add would change the bits of a distance.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  target_compile_options(kernels PRIVATE /fp:precise /permissive- /Zc:externConstexpr)
+  if(MSVC_VERSION LESS 1930)
+    message(FATAL_ERROR "Before Visual Studio 2022, /fp:precise fuses multiply-adds.")
+  endif()
+elseif(MSVC)
+  target_compile_options(kernels PRIVATE /clang:-ffp-contract=off)
+else()
+  target_compile_options(kernels PRIVATE -ffp-contract=off -fno-fast-math -fno-math-errno
+                                         -fno-trapping-math -fno-exceptions -Wall -Wextra)
+endif()
+
+function(add_instruction_set name msvc_flags gnu_flags)
+  target_sources(kernels PRIVATE isa/${name}.cpp)
+  set(flags ${gnu_flags})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+    set(flags ${msvc_flags})
+  endif()
+  set_source_files_properties(isa/${name}.cpp PROPERTIES COMPILE_OPTIONS "${flags}")
+endfunction()
+
+# The compiler is asked, because CMAKE_SYSTEM_PROCESSOR names the host in some cross builds.
+include(CheckCXXSourceCompiles)
+function(check_target result condition)
+  check_cxx_source_compiles("#if !(${condition})\n#error\n#endif\nint main() {}" ${result})
+endfunction()
+check_target(FASTNN_X86 "defined(__x86_64__) || defined(_M_X64)")
+check_target(FASTNN_ARM64 "defined(__aarch64__) || defined(_M_ARM64)")
+
+add_instruction_set(portable "" "")
+if(FASTNN_X86)
+  set(avx2 -mavx2 -mfma -mbmi -mbmi2)
+  set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+  add_instruction_set(avx2 /arch:AVX2 "${avx2}")
+  add_instruction_set(avx512 /arch:AVX512 "${avx512}")
+  add_instruction_set(avx512_vnni /arch:AVX512 "${avx512};-mavx512vnni")
+  target_compile_definitions(kernels PRIVATE FASTNN_X86)
+elseif(FASTNN_ARM64)
+  add_instruction_set(neon "" "")
+  target_compile_definitions(kernels PRIVATE FASTNN_ARM64)
+endif()

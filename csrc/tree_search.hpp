@@ -1,0 +1,189 @@
+// Searching the tree, nearest box first.
+//
+// Pruning needs no margin. A box's total is folded from its gaps by the same operations, in the
+// same order, as a row's. No row in the box has a smaller gap in any feature, and rounded
+// subtraction, product, root, sum and maximum are all monotonic, so no row has a smaller total.
+#pragma once
+
+#include "metrics.hpp"
+#include "tree.hpp"
+
+namespace {
+
+// The least total from a point to each child of a node.
+template <class D>
+struct BoxTotals {
+  template <class T, class Metric>
+  FNN_INLINE void measure(const Metric& metric, const Node& node, const double* point,
+                          int64_t width) {
+    constexpr int kVectors = kFanOut / D::kLanes;
+    typename D::Vec sums[kVectors];
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[v] = D::all(0);
+    const T* box = node.boxes<T>();
+    for (int64_t j = 0; j < width; ++j, box += 2 * kFanOut) {
+      const auto value = D::all(point[j]);
+      FNN_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const auto low = D::load(box + v * D::kLanes), high = D::load(box + kFanOut + v * D::kLanes);
+        sums[v] = metric.template step<D>(sums[v], D::sub(D::min(D::max(value, low), high), value));
+      }
+    }
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) D::store(totals + v * D::kLanes, sums[v]);
+  }
+
+  FNN_INLINE unsigned within(double reach) const {
+    unsigned children = 0;
+    FNN_UNROLL
+    for (int c = 0; c < kFanOut; c += D::kLanes) {
+      children |= D::at_most(D::load(totals + c), D::all(reach)) << c;
+    }
+    return children;
+  }
+
+  // Totals are not negative, so their bits sort as integers, with room for the child at the end.
+  FNN_INLINE int nearest_of(unsigned children) const {
+    uint64_t least = UINT64_MAX;
+    do {
+      const int c = lowest_bit(children);
+      least = lesser<uint64_t>(least, (read_as<uint64_t>(totals + c) & ~uint64_t(kFanOut - 1)) | c);
+    } while (children &= children - 1);
+    return int(least % kFanOut);
+  }
+
+  alignas(kCacheLine) double totals[kFanOut];
+};
+
+template <class D, class T, class Metric>
+class TreeWalk {
+ public:
+  TreeWalk(const Task& task, const Metric& metric, int64_t i, const double* point)
+      : tree_(*static_cast<const Tree*>(task.job.engine)),
+        metric_(metric),
+        point_(point),
+        width_(tree_.rows.width),
+        budget_(task.job.budget ? task.job.budget : INT64_MAX),
+        skipped_(task.skipped(i)),
+        nearest_(task.nearest(i)),
+        reach_(metric.reach(nearest_.limit())) {}
+
+  // Returns the number of rows visited, or FNN_SWAMPED.
+  int64_t run() {
+    enter(*tree_.root, 0);
+    nearest_.finish();
+    return visited_ > budget_ ? int64_t(FNN_SWAMPED) : visited_;
+  }
+
+ private:
+  FNN_INLINE void enter(const Node& node, int child) {
+    node.inner[child] ? visit(*node.inner[child]) : scan_leaf(node.positions(child));
+  }
+
+  void visit(const Node& node) {
+    BoxTotals<D> boxes;
+    boxes.template measure<T>(metric_, node, point_, width_);
+    visited_ += 2 * kFanOut;
+    unsigned open = (1u << node.children) - 1;
+    while ((open &= boxes.within(reach_)) && visited_ <= budget_) {
+      const int child = boxes.nearest_of(open);
+      open ^= 1u << child;
+      // A box that can at best tie is entered only if it holds an earlier row.
+      if (!Metric::kExact || nearest_.wants(boxes.totals[child], node.first_row[child])) {
+        enter(node, child);
+      }
+    }
+  }
+
+  void scan_leaf(Range positions) {
+    constexpr int kVectors = D::kLanes >= 8 ? 2 : 4, kRows = kVectors * D::kLanes;
+    const int64_t count = positions.size();
+    const T* columns = tree_.leaf_columns<T>(positions);
+    const int32_t* ids = tree_.order + positions.begin;
+    alignas(kCacheLine) double totals[kLargestLeaf];
+    uint64_t near = 0;
+    for (int first = 0; first < count; first += kRows) {
+      typename D::Vec sums[kVectors];
+      measure_columns<D, kVectors>(metric_, point_, columns + first, count, width_, sums);
+      FNN_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        D::store(totals + first + v * D::kLanes, sums[v]);
+        near |= uint64_t(D::at_most(sums[v], D::all(reach_))) << (first + v * D::kLanes);
+      }
+    }
+    visited_ += count;
+    near &= UINT64_MAX >> (64 - count);
+    if (!near) return;
+    Nearest nearest = nearest_;  // a copy can stay in registers
+    do {
+      const int i = lowest_bit(near);
+      if (skipped_.holds(ids[i])) continue;
+      nearest.offer(metric_.key(totals[i], point_, row_of<T>(tree_.rows, ids[i]), width_), ids[i]);
+    } while (near &= near - 1);
+    nearest_ = nearest;
+    reach_ = metric_.reach(nearest.limit());
+  }
+
+  const Tree& tree_;
+  const Metric metric_;
+  const double* const point_;
+  const int64_t width_, budget_;
+  const Range skipped_;
+  Nearest nearest_;
+  double reach_;
+  int64_t visited_ = 0;
+};
+
+template <class D>
+bool search_tree(void* job, int64_t number) {
+  constexpr int64_t kAhead = 4, kElementsBetweenChecks = 1 << 20;
+  const Task task(job, number);
+  Buffer<double> point(task.job.rows.width);
+  if (!point) return false;
+  with_metric(task.job.power, [&](auto metric) {
+    with_type(task.job.rows, [&](auto type) {
+      for (int64_t i = 0, elements = 0; i < task.size(); ++i) {
+        if (i + kAhead < task.size()) {
+          prefetch(row_of<char>(task.job.queries, task.query(i + kAhead)));
+          task.prefetch_output(i + kAhead);
+        }
+        read_row(task.job.queries, task.query(i), point);
+        const int64_t outcome =
+            TreeWalk<D, decltype(type), decltype(metric)>(task, metric, i, point).run();
+        task.report(i, outcome);
+        elements += (outcome < 0 ? task.job.budget : outcome) * task.job.rows.width;
+        if (elements < kElementsBetweenChecks) continue;
+        if (task.should_stop()) return;
+        elements = 0;
+      }
+    });
+  });
+  return true;
+}
+
+// Queries searched in the order of these places find most of their leaves in the cache.
+template <class D>
+bool locate_in_tree(void* job, int64_t number) {
+  constexpr int64_t kNearEnough = 512;  // rows
+  const Task task(job, number);
+  const Tree& tree = *static_cast<const Tree*>(task.job.engine);
+  Buffer<double> point(tree.rows.width);
+  if (!point) return false;
+  with_type(tree.rows, [&](auto type) {
+    for (int64_t i = 0; i < task.size(); ++i) {
+      read_row(task.job.queries, task.query(i), point);
+      const Node* node = tree.root;
+      int child = 0;
+      while (node->positions(child).size() > kNearEnough) {
+        node = node->inner[child];
+        BoxTotals<D> boxes;
+        boxes.template measure<decltype(type)>(SquaredEuclidean(), *node, point, tree.rows.width);
+        child = boxes.nearest_of((1u << node->children) - 1);
+      }
+      task.report(i, node->begin[child]);
+    }
+  });
+  return true;
+}
+
+}  // namespace

@@ -1,0 +1,46 @@
+from fastnn._types import Array, Floats, Ints
+
+HAS_OPENMP: bool
+MISJUDGED: int
+SWAMPED: int
+
+class Matrix:
+    def __init__(self, array: Array) -> None: ...
+
+class SparseMatrix:
+    def __init__(self, starts: Ints, columns: Ints, terms: Ints, values: Floats) -> None: ...
+
+class Engine:
+    def search(
+        self,
+        queries: Matrix | SparseMatrix,
+        keys: Floats,
+        found: Ints,
+        outcomes: Ints | None,
+        pending: Ints | None,
+        bounds: Floats | None,
+        skip: Ints | None,
+        power: float,
+        threads: int,
+        block: int,
+        splits: int = 1,
+        budget: int = 0,
+        hopeful: bool = False,
+    ) -> None: ...
+    def locate(self, queries: Matrix, pending: Ints, places: Ints, threads: int) -> None: ...
+
+class Kernels:
+    name: str
+    exact_queries: int
+    screens: dict[int, tuple[int, int, float]]
+    def survey(
+        self, array: Array, largest: float, tiny: float, threads: int
+    ) -> tuple[bool, bool]: ...
+    def exact(self, rows: Matrix) -> Engine: ...
+    def screen(self, kind: int, rows: Matrix, subset: Ints | None, threads: int) -> Engine: ...
+    def tree(self, rows: Matrix, threads: int) -> Engine: ...
+    def inverted(self, rows: SparseMatrix, terms: int, overlapping_only: bool) -> Engine: ...
+
+def supported() -> list[Kernels]: ...
+def max_threads() -> int: ...
+def release_workers() -> None: ...

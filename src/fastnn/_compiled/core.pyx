@@ -1,0 +1,272 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""Runs the C++ kernels' tasks on OpenMP threads, without the GIL."""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memset
+from libcpp cimport bool
+from libcpp.atomic cimport atomic
+
+from .interface cimport (
+    FNN_FLOAT32, FNN_FLOAT64, FNN_MISJUDGED, FNN_SCREENS, FNN_SWAMPED, FNN_TINY, FNN_UINT8,
+    FNN_UNUSABLE, fnn_csr, fnn_engine, fnn_has_openmp, fnn_job, fnn_kernels, fnn_matrix,
+    fnn_max_threads, fnn_release_workers, fnn_screen, fnn_seconds, fnn_supported, fnn_survey,
+    fnn_task,
+)
+
+
+cdef extern from "Python.h":
+    # Declared without `except`, so that a handler's exception waits until the threads have stopped.
+    int PyErr_CheckSignals()
+
+HAS_OPENMP = fnn_has_openmp()
+MISJUDGED = FNN_MISJUDGED
+SWAMPED = FNN_SWAMPED
+
+cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
+
+cdef enum:
+    RUNNING, INTERRUPTED, OUT_OF_MEMORY
+
+cdef cppclass Watch:
+    atomic[int] state
+    double next_check
+
+
+cdef bool should_stop(void* context) noexcept nogil:
+    cdef Watch* watch = <Watch*>context
+    # Thread 0 is the caller's, the only one that can run Python's signal handlers.
+    if threadid() == 0 and watch.state.load() == RUNNING and fnn_seconds() > watch.next_check:
+        with gil:
+            if PyErr_CheckSignals() != 0:
+                watch.state.store(INTERRUPTED)
+        watch.next_check = fnn_seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
+    return watch.state.load() != RUNNING
+
+
+cdef inline void run_one(fnn_task task, void* context, int64_t number, Watch* watch) noexcept nogil:
+    cdef int running = RUNNING
+    if not should_stop(watch) and not task(context, number):
+        watch.state.compare_exchange_strong(running, OUT_OF_MEMORY)
+
+
+cdef int run(fnn_task task, void* context, int64_t count, int threads, Watch* watch) except -1:
+    cdef int64_t number
+    watch.state.store(RUNNING)
+    watch.next_check = fnn_seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
+    with nogil:
+        if threads == 1 or count <= 1:
+            for number in range(count):
+                run_one(task, context, number, watch)
+        else:
+            for number in prange(count, schedule="dynamic", num_threads=threads):
+                run_one(task, context, number, watch)
+    if watch.state.load() == OUT_OF_MEMORY:
+        raise MemoryError()
+    return -1 if watch.state.load() == INTERRUPTED else 0
+
+
+cdef class Matrix:
+    """Holds the buffer of a float64, float32 or uint8 matrix whose features are adjacent."""
+    cdef Py_buffer buffer
+    cdef fnn_matrix view
+
+    def __cinit__(self, array):
+        PyObject_GetBuffer(array, &self.buffer, PyBUF_RECORDS_RO)
+        self.view.data = <const char*>self.buffer.buf
+        self.view.count = self.buffer.shape[0]
+        self.view.width = self.buffer.shape[1]
+        self.view.stride = self.buffer.strides[0]
+        self.view.type = (
+            FNN_FLOAT64 if self.buffer.itemsize == 8
+            else FNN_FLOAT32 if self.buffer.itemsize == 4
+            else FNN_UINT8
+        )
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.buffer)
+
+
+cdef class SparseMatrix:
+    """Holds the arrays of a CSR matrix, with each entry's term."""
+    cdef object arrays
+    cdef fnn_csr view
+
+    def __cinit__(
+        self,
+        const int64_t[::1] starts,
+        const int64_t[::1] columns,
+        const int64_t[::1] terms,
+        const double[::1] values,
+    ):
+        self.arrays = starts, columns, terms, values
+        self.view = fnn_csr(&starts[0], &columns[0], &terms[0], &values[0], starts.shape[0] - 1)
+
+
+cdef class Engine:
+    """Rows in the form that one search algorithm reads. It never changes once it is built."""
+    cdef const fnn_engine* methods
+    cdef fnn_task search_task, locate_task
+    cdef void* built
+    cdef object source
+    cdef fnn_matrix rows
+
+    def __dealloc__(self):
+        if self.built:
+            self.methods.destroy(self.built)
+
+    cdef Engine build(self, const fnn_engine* methods, void* created, int threads):
+        cdef Watch watch
+        cdef int64_t tasks
+        if not created:
+            raise MemoryError()
+        self.methods, self.built, self.search_task = methods, created, methods.search
+        while True:
+            tasks = methods.next_round(created)
+            if not tasks:
+                return self
+            run(methods.build, created, tasks, threads, &watch)
+
+    def search(
+        self,
+        queries,
+        double[:, ::1] keys not None,
+        int64_t[:, ::1] found not None,
+        int64_t[::1] outcomes,
+        const int64_t[::1] pending,
+        const double[::1] bounds,
+        const int64_t[:, ::1] skip,
+        double power,
+        int threads,
+        int64_t block,
+        int64_t splits=1,
+        int64_t budget=0,
+        bool hopeful=False,
+    ):
+        """Fill the outputs of the pending queries. The arguments are those of `fnn_job`."""
+        cdef fnn_job job
+        memset(&job, 0, sizeof(job))
+        job.keys, job.found = &keys[0, 0], &found[0, 0]
+        job.pending_count = keys.shape[0]
+        if pending is not None:
+            job.pending, job.pending_count = &pending[0], pending.shape[0]
+        if outcomes is not None:
+            job.outcomes = &outcomes[0]
+        if bounds is not None:
+            job.bounds = &bounds[0]
+        if skip is not None:
+            job.skip = &skip[0, 0]
+        job.power, job.k, job.block, job.splits = power, keys.shape[1] // splits, block, splits
+        job.budget, job.hopeful = budget, hopeful
+        self.run_job(self.search_task, &job, queries, threads)
+
+    def locate(
+        self,
+        Matrix queries not None,
+        const int64_t[::1] pending not None,
+        int64_t[::1] places not None,
+        int threads,
+    ):
+        """Find where in a tree's order of rows each pending query belongs."""
+        cdef fnn_job job
+        memset(&job, 0, sizeof(job))
+        job.pending, job.outcomes = &pending[0], &places[0]
+        job.pending_count, job.block, job.splits = pending.shape[0], 1024, 1
+        self.run_job(self.locate_task, &job, queries, threads)
+
+    cdef int run_job(self, fnn_task task, fnn_job* job, queries, int threads) except -1:
+        cdef Watch watch
+        if isinstance(queries, Matrix):
+            job.queries = (<Matrix>queries).view
+        else:
+            job.sparse_queries = (<SparseMatrix?>queries).view
+        job.engine, job.rows = self.built, self.rows
+        job.should_stop, job.watch = should_stop, &watch
+        cdef int64_t blocks = (job.pending_count + job.block - 1) // job.block
+        return run(task, job, blocks * job.splits, threads, &watch)
+
+
+cdef Engine engine_over(Matrix rows):
+    cdef Engine engine = Engine()
+    engine.source, engine.rows = rows, rows.view
+    return engine
+
+
+cdef class Kernels:
+    """One instruction set's table."""
+    cdef const fnn_kernels* table
+    cdef readonly str name
+    cdef readonly int64_t exact_queries
+    cdef readonly dict screens
+
+    def survey(self, array, double largest, double tiny, int threads):
+        """Whether any value is unusable, and whether any is tiny."""
+        cdef Matrix matrix = Matrix(array)
+        cdef Watch watch
+        cdef uint8_t[256] findings
+        cdef uint8_t found = 0
+        cdef int64_t count = matrix.view.count
+        cdef int64_t block = 1 + max(65536 // max(matrix.view.width, 1), count // 256)
+        cdef int64_t task, tasks = (count + block - 1) // block
+        cdef fnn_survey survey = fnn_survey(matrix.view, block, largest, tiny, &findings[0])
+        if matrix.view.type != FNN_UINT8:
+            run(self.table.survey, &survey, tasks, threads, &watch)
+            for task in range(tasks):
+                found |= findings[task]
+        return (found & FNN_UNUSABLE) != 0, (found & FNN_TINY) != 0
+
+    def exact(self, Matrix rows not None):
+        cdef Engine engine = engine_over(rows)
+        engine.search_task = self.table.exact_search
+        return engine
+
+    def screen(self, int kind, Matrix rows not None, const int64_t[::1] subset, int threads):
+        cdef const fnn_screen* screen = &self.table.screens[kind]
+        cdef Engine engine = engine_over(rows)
+        cdef const int64_t* chosen = NULL
+        cdef int64_t count = rows.view.count
+        if subset is not None:
+            chosen, count = &subset[0], subset.shape[0]
+        return engine.build(&screen.engine, screen.create(&rows.view, chosen, count), threads)
+
+    def tree(self, Matrix rows not None, int threads):
+        cdef Engine engine = engine_over(rows)
+        engine.locate_task = self.table.locate
+        return engine.build(&self.table.tree, self.table.create_tree(&rows.view), threads)
+
+    def inverted(self, SparseMatrix rows not None, int64_t terms, bool overlapping_only):
+        cdef Engine engine = Engine()
+        engine.source = rows
+        return engine.build(
+            &self.table.inverted, self.table.create_inverted(&rows.view, terms, overlapping_only), 1
+        )
+
+
+def supported():
+    """The tables that this CPU can run, fastest first."""
+    cdef Kernels kernels
+    cdef const fnn_screen* screen
+    tables = []
+    while fnn_supported(len(tables)):
+        kernels = Kernels()
+        kernels.table = fnn_supported(len(tables))
+        kernels.name = kernels.table.name.decode()
+        kernels.exact_queries = kernels.table.exact_queries
+        kernels.screens = {}
+        for kind in range(FNN_SCREENS):
+            screen = &kernels.table.screens[kind]
+            if screen.create:
+                kernels.screens[kind] = (
+                    screen.tile_queries, screen.most_features, screen.features_a_cycle
+                )
+        tables.append(kernels)
+    return tables
+
+
+def max_threads():
+    return fnn_max_threads()
+
+
+def release_workers():
+    fnn_release_workers()

@@ -1,0 +1,201 @@
+"""The three ways to search dense rows, each with an estimate of its cost.
+
+Costs are in cycles of one core, fitted on Zen 4. They choose between engines and never affect an
+answer, so they need only be right within a factor of about two.
+"""
+
+import math
+import os
+import threading
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from fastnn._compiled import core
+from fastnn._compiled.batch import Batch
+from fastnn._types import Array, Ints
+
+INT8, INT16, FLOAT32 = range(3)
+
+
+class Engine(ABC):
+    """Built on first use, once, however many threads ask."""
+
+    def __init__(self, kernels: core.Kernels, rows: Array, power: float) -> None:
+        self._kernels = kernels
+        self._rows = rows
+        self._power = power
+        self._count, self._width = rows.shape
+        self._built: core.Engine | None = None
+        # One lock a process: a forked child would inherit a lock that no thread will release.
+        self._locks: dict[int, threading.RLock] = {}
+
+    def build_cycles(self) -> float:
+        return 0 if self._built else self._build_cycles()
+
+    def release(self) -> None:
+        self._built = None
+
+    def built(self, threads: int) -> core.Engine:
+        engine = self._built
+        if engine is None:
+            with self._locks.setdefault(os.getpid(), threading.RLock()):
+                engine = self._built = self._built or self._build(core.Matrix(self._rows), threads)
+        return engine
+
+    @abstractmethod
+    def query_cycles(self, queries: int, k: int) -> float:
+        """The cost of one query among this many."""
+
+    @abstractmethod
+    def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
+        """Search, and give back the queries that would cost more than they do with a rival."""
+
+    @abstractmethod
+    def _build_cycles(self) -> float: ...
+
+    @abstractmethod
+    def _build(self, rows: core.Matrix, threads: int) -> core.Engine: ...
+
+    def _measuring_cycles(self) -> float:
+        """The cost of one row in exact arithmetic, in vectors."""
+        cycles = self._width * max(0.25, 4 / self._kernels.exact_queries) + 0.5
+        return cycles if self._power in (1, 2, math.inf) else 4 * cycles
+
+
+class ExactScan(Engine):
+    """Measures every pair."""
+
+    def query_cycles(self, queries: int, k: int) -> float:
+        lanes = self._kernels.exact_queries
+        idle = max(1, lanes / 2 / queries) if queries > 2 else 4
+        return self._count * self._measuring_cycles() * idle + 70 * _insertions(k, self._count)
+
+    def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
+        lanes = self._kernels.exact_queries
+        return batch.run(
+            self.built(1),
+            chosen,
+            self.query_cycles(len(chosen), batch.request.k),
+            range(lanes, 4 * lanes + 1, lanes),
+        )
+
+    def _build_cycles(self) -> float:
+        return 0
+
+    def _build(self, rows: core.Matrix, threads: int) -> core.Engine:
+        return self._kernels.exact(rows)
+
+
+class Screen(Engine):
+    """Scores every pair in a narrow type, and measures the few that might matter."""
+
+    _SHORTLISTS_A_TASK = 2**20  # entries
+    _FEWEST_HOPEFUL = 24  # with fewer queries, a second pass for a wrong guess costs too much
+
+    def __init__(
+        self, kernels: core.Kernels, rows: Array, kind: int, subset: Ints | None = None
+    ) -> None:
+        super().__init__(kernels, rows, 2)
+        self.kind = kind
+        self._subset = subset
+        self._count = len(rows if subset is None else subset)
+        self._tile_queries, _, self._features_a_cycle = kernels.screens[kind]
+        self._features_a_word = 4 >> kind
+        self._words = math.ceil(self._width / self._features_a_word)
+        self._survivor_cycles = 100 + 2.5 * self._width
+
+    def query_cycles(self, queries: int, k: int) -> float:
+        tile = (self._words + 0.7) * self._features_a_word / self._features_a_cycle
+        memory = (self._words + 1) / 4 / queries
+        survivors = (1.5 if self.kind == INT8 else 1) * (k + 1)
+        collecting = 2500 + 200 * k + survivors * self._survivor_cycles
+        return self._count * max(tile, memory) + collecting
+
+    def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
+        k, tile = batch.request.k, self._tile_queries
+        cycles = self.query_cycles(len(chosen), k)
+        affordable = min(max(rival_cycles - cycles, cycles) / self._survivor_cycles, 2**14)
+        budget = 4 * k + 64 + int(affordable)
+        # Rows that do not fit the cache need more queries to share each trip to memory.
+        most = 96 if self._count * self._words < 2**21 else 384
+        most = max(tile, min(most, self._SHORTLISTS_A_TASK // budget))
+        blocks = range(min(8 * tile, most // tile * tile), most + 1, tile)
+        engine = self.built(batch.request.threads)
+        if len(chosen) < self._FEWEST_HOPEFUL:
+            return batch.run(engine, chosen, cycles, blocks, budget)
+        returned = batch.run(engine, chosen, cycles, blocks, budget, hopeful=True)
+        misjudged = batch.outcomes[returned] == core.MISJUDGED
+        if not misjudged.any():
+            return returned
+        again = batch.run(engine, returned[misjudged], cycles, range(tile, most + 1, tile), budget)
+        return np.concatenate([returned[~misjudged], again])
+
+    def _build_cycles(self) -> float:
+        return self._count * (60 + 2 * self._width) + 50_000
+
+    def _build(self, rows: core.Matrix, threads: int) -> core.Engine:
+        return self._kernels.screen(self.kind, rows, self._subset, threads)
+
+
+class Tree(Engine):
+    """A kd-tree. Its cost depends on the shape of the data, which a pilot on a sample measures."""
+
+    _SAMPLE_ROWS = 2048
+    _PILOT_QUERIES = 16
+    _BYTES_WORTH_ORDERING = 2**19
+
+    def __init__(self, kernels: core.Kernels, rows: Array, power: float) -> None:
+        super().__init__(kernels, rows, power)
+        self._visits = 64.0  # rows a query; hopeful until a pilot says otherwise
+
+    def pilot_cycles(self) -> float:
+        sample = min(self._count, self._SAMPLE_ROWS)
+        return 60_000 + sample * (100 + 8 * self._width)
+
+    def pilot(self, batch: Batch, chosen: Ints) -> None:
+        """Estimate how many rows these queries would visit."""
+        step = 1 if self._built else max(1, self._count // self._SAMPLE_ROWS)
+        tree = self if step == 1 else Tree(self._kernels, self._rows[::step], self._power)
+        request = batch.request.subset(chosen[:: 1 + (len(chosen) - 1) // self._PILOT_QUERIES])
+        # A query that is itself a training row would find its neighbour too easily.
+        k = request.k + (request.skip is not None)
+        trial = Batch(request._replace(k=k if step == 1 else min(k, 32), skip=None), self._power)
+        everyone = np.arange(len(request.queries))
+        engine = tree.built(request.threads)
+        trial.run(engine, everyone, 0, range(1, 64), splittable=False)
+        visits = trial.outcomes.sum() / len(everyone)
+        # Visits grow as a power of the rows: 0 for a tree that prunes well, near 1 if it cannot.
+        share = min(1, visits / tree._count)
+        self._visits = visits * step ** (0.6 * share + 0.3 * share**4)
+
+    def query_cycles(self, queries: int, k: int) -> float:
+        visits = min(max(self._visits, 3 * k), 1.5 * self._count)
+        return 200 + visits * self._visit_cycles() + 40 * _insertions(k, visits)
+
+    def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
+        k, threads = batch.request.k, batch.request.threads
+        engine = self.built(threads)
+        if len(chosen) > 256 and self._rows.nbytes > self._BYTES_WORTH_ORDERING:
+            places = np.empty(len(batch.outcomes), dtype=np.int64)
+            engine.locate(batch.queries, chosen, places, threads)
+            chosen = np.sort(places[chosen] << 32 | chosen) & (2**32 - 1)
+        budget = 0  # unlimited
+        if rival_cycles < math.inf:
+            budget = int(4 * rival_cycles / self._visit_cycles()) + 8 * k + 1024
+        cycles = self.query_cycles(len(chosen), k)
+        return batch.run(engine, chosen, cycles, range(1, 513), budget, splittable=False)
+
+    def _visit_cycles(self) -> float:
+        return 2 + 1.7 * self._measuring_cycles()
+
+    def _build_cycles(self) -> float:
+        return self._count * (40 + 3 * self._width) * math.log(8 + self._count / 32, 8) + 20_000
+
+    def _build(self, rows: core.Matrix, threads: int) -> core.Engine:
+        return self._kernels.tree(rows, threads)
+
+
+def _insertions(k: int, rows: float) -> float:
+    """How many of these rows, in random order, enter a list of k."""
+    return k * (1 + math.log(max(1, rows / k)))

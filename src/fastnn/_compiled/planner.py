@@ -1,0 +1,114 @@
+"""Choosing engines for dense rows.
+
+The cheapest engine goes first, and those queries that it gives back go to the cheapest of the rest.
+The exact scan gives none back. Every engine is exact, so the choice affects only the time.
+"""
+
+import math
+
+import numpy as np
+
+from fastnn._compiled import core
+from fastnn._compiled.batch import Batch
+from fastnn._compiled.copies import without_surplus_copies
+from fastnn._compiled.engines import Engine, ExactScan, Screen, Tree
+from fastnn._seam import Ranked, Request
+from fastnn._types import Array, Ints
+
+_FEWEST_EXPECTED_BY_AN_INDEX = 256
+_PROBE_QUERIES = 24
+_MOST_REMEMBERED = 256
+
+
+class Planner:
+    def __init__(
+        self, kernels: core.Kernels, rows: Array, power: float, algorithm: str, reused: bool
+    ) -> None:
+        self._kernels = kernels
+        self._rows = rows
+        self._power = power
+        self._reused = reused
+        self._queries_seen = 0
+        self._favourites: dict[tuple[int, int, int, bool], tuple[Engine, float]] = {}
+        self._engines: list[Engine] = []
+        if algorithm != "brute":
+            self._engines.append(Tree(kernels, rows, power))
+        if algorithm != "kd_tree":
+            self._engines += [ExactScan(kernels, rows, power), *self._screens(None)]
+
+    def nearest(self, request: Request) -> Ranked:
+        batch = Batch(request, self._power)
+        count = len(batch.outcomes)
+        pending = np.arange(count, dtype=np.int64)
+        # An index that has answered many queries will probably answer as many again.
+        self._queries_seen += count
+        expected = max(self._queries_seen, _FEWEST_EXPECTED_BY_AN_INDEX) if self._reused else count
+        situation = request.k, count.bit_length(), expected.bit_length(), request.bounds is None
+        favourite = self._favourites.get(situation)
+
+        untried = self._engines
+        may_have_copies = True
+        while True:
+            engine, rival_cycles = favourite or _cheapest(untried, batch, pending, expected / count)
+            offered = len(pending)
+            pending = _attempt(engine, batch, pending, rival_cycles)
+            if 2 * len(pending) > offered:
+                engine.release()
+                self._favourites.pop(situation, None)
+            elif not favourite and 2 * offered > count and engine in self._engines:
+                if len(self._favourites) > _MOST_REMEMBERED:
+                    self._favourites.clear()
+                self._favourites[situation] = engine, rival_cycles
+            if not len(pending):
+                return batch.lists
+            favourite = None
+            if isinstance(engine, Screen) and may_have_copies and len(pending) > 100:
+                # No screen can tell copies of a row apart, but only the first few can be neighbours.
+                may_have_copies = False
+                subset = without_surplus_copies(self._rows, request.k, request.skip)
+                if subset is not None:
+                    untried = [other for other in untried if not isinstance(other, Screen)]
+                    untried += self._screens(subset)
+            untried = [other for other in untried if other is not engine]
+
+    def _screens(self, subset: Ints | None) -> list[Engine]:
+        return [
+            Screen(self._kernels, self._rows, kind, subset)
+            for kind, (_, most_features, _) in self._kernels.screens.items()
+            if self._power == 2 and self._rows.shape[1] <= most_features
+        ]
+
+
+def _cheapest(
+    engines: list[Engine], batch: Batch, pending: Ints, uses: float
+) -> tuple[Engine, float]:
+    """The best engine if its build serves `uses` such batches, and the next best's cost a query."""
+    count, k = len(pending), batch.request.k
+
+    def cycles(engine: Engine) -> float:
+        return engine.build_cycles() / (uses * count) + engine.query_cycles(count, k)
+
+    costs = {engine: cycles(engine) for engine in engines if not isinstance(engine, Tree)}
+    for tree in engines:
+        if isinstance(tree, Tree):
+            if not costs:
+                return tree, math.inf
+            # A pilot is worth its cost only if the tree could repay that and its build.
+            if 2 * (tree.build_cycles() + tree.pilot_cycles()) < min(costs.values()) * count * uses:
+                tree.pilot(batch, pending)
+                costs[tree] = cycles(tree)
+    best = min(costs, key=costs.__getitem__)
+    del costs[best]
+    return best, min(costs.values(), default=math.inf)
+
+
+def _attempt(engine: Engine, batch: Batch, pending: Ints, rival_cycles: float) -> Ints:
+    """Let an engine answer what it can. A screen must first do well on a few of the queries."""
+    if not isinstance(engine, Screen) or len(pending) < 32 * _PROBE_QUERIES:
+        return engine.answer(batch, pending, rival_cycles)
+    places = np.arange(_PROBE_QUERIES) * (len(pending) // _PROBE_QUERIES)
+    returned = engine.answer(batch, pending[places], rival_cycles)
+    rest = np.delete(pending, places)
+    if 3 * len(returned) < _PROBE_QUERIES:
+        rest = engine.answer(batch, rest, rival_cycles)
+    return np.concatenate([returned, rest])
