@@ -30,6 +30,7 @@ namespace {
 struct Narrowed {
   double squared_norm;
   double residual;  // its distance from the point before rounding
+  double overshoot = 0;  // how far clipping moved it; for queries alone
 };
 
 inline double squared_reach(double limit, double scale) {
@@ -68,7 +69,8 @@ struct IntegerBound {
   // by about 0.4 steps in any dimension, and never by more than the residuals.
   static Score likely_bar(Score score, Narrowed query, double row_residual, int64_t, bool hopeful) {
     const double residuals = FNN_RESIDUAL_MARGIN * (query.residual + row_residual);
-    const double noise = hopeful ? lesser(residuals, 0.9) : residuals;
+    const double noise =
+        hopeful ? lesser(residuals, 0.9) + 0.7 * query.overshoot : residuals + query.overshoot;
     const double distance = sqrt(query.squared_norm - 2.0 * score + 1);
     return bar_at(distance * (1 + 1e-8) + noise + residuals, query);
   }

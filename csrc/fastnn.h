@@ -18,6 +18,9 @@ typedef enum { FNN_INT8_SCREEN, FNN_INT16_SCREEN, FNN_FLOAT32_SCREEN, FNN_SCREEN
 enum { FNN_UNUSABLE = 1, FNN_TINY = 2 };
 // Why an engine gave a query back: its guess of the k-th distance was short, or its budget was.
 enum { FNN_MISJUDGED = -1, FNN_SWAMPED = -2 };
+// How a screen guesses a query's k-th distance: by extrapolating from the rows seen so far, from
+// the k-th best of them, or that way only for a query that has no bound.
+typedef enum { FNN_HOPEFUL, FNN_CAREFUL, FNN_RELUCTANT } fnn_guessing;
 
 typedef struct {
   const char* data;
@@ -46,7 +49,7 @@ typedef struct {
   const int64_t* pending;  // query numbers; null for all, in order
   int64_t pending_count, block, splits;
   int64_t budget;  // rows that a screen may shortlist, or a tree may visit (0: all), for one query
-  bool hopeful;    // whether a screen may guess the k-th distance from the rows seen so far
+  fnn_guessing guessing;
 
   double* keys;       // (queries, splits, k), padded with infinity
   int64_t* found;     // (queries, splits, k), padded with -1

@@ -11,29 +11,30 @@ class Grid {
   // A grid of whole numbers in [-half_levels, half_levels - 1], or of floats if that is 0.
   bool fit(const fnn_matrix& rows, double half_levels) {
     width_ = rows.width;
-    Buffer<double> scratch((2 * kGroups + 1) * width_);
+    Buffer<double> scratch((2 * kGroups + 3) * width_);
     if (!centre_.allocate(width_) || !scratch) return false;
-    double *lows = scratch, *highs = lows + kGroups * width_;
-    const bool whole = sample_extremes(rows, lows, highs, highs + kGroups * width_);
+    const Extremes all{scratch, scratch + width_}, groups{all.highs + width_, scratch + (2 + kGroups) * width_};
+    const bool whole = sample(rows, all, groups, groups.highs + kGroups * width_);
+    const Extremes bulk = typical(groups);
 
-    // A few outliers must not stretch the grid. The bulk of a feature ends at the third most
-    // extreme group, and the grid goes beyond it only as far as its resolution can afford.
-    double bulk = 0, span = 0;
+    // Outliers must not stretch the grid: it goes beyond the bulk of a feature only as far as its
+    // resolution can afford.
+    double widest = 0, span = 0;
+    for (int64_t j = 0; j < width_; ++j) widest = greater(widest, bulk.highs[j] - bulk.lows[j]);
+    const double spare = widest > 0 ? widest * sqrt(half_levels / 128) : kInfinity;
     for (int64_t j = 0; j < width_; ++j) {
-      bulk = greater(bulk, highs[2 * width_ + j] - lows[2 * width_ + j]);
-    }
-    const double spare = bulk > 0 ? bulk * half_levels / 600 : half_levels ? kInfinity : 0;
-    for (int64_t j = 0; j < width_; ++j) {
-      const double low = greater(lows[j], lows[2 * width_ + j] - spare);
-      const double high = lesser(highs[j], highs[2 * width_ + j] + spare);
-      centre_[j] = whole ? ceil((low + high) / 2) : (low + high) / 2;
-      span = greater(span, half_levels ? high - low : highs[j] - lows[j]);
+      const double low = greater(all.lows[j], bulk.lows[j] - spare);
+      const double high = lesser(all.highs[j], bulk.highs[j] + spare);
+      centre_[j] = (low + high) / 2;
+      span = greater(span, high - low);
     }
     if (half_levels > 128) span *= 2;  // a fine grid can leave room for rows outside the sample
-    if (!half_levels && bulk > 0) span = bulk;
     scale_ = (half_levels ? 2 * half_levels - 1 : 1) / (span > 0 ? greater(span, 1e-130) : 1);
-    // Whole numbers then lie on the grid, and leave no residual.
-    if (whole && scale_ >= 1) scale_ = floor(scale_);
+    if (whole && scale_ >= 1) {
+      // Whole numbers then lie on the grid, and leave no residual.
+      scale_ = floor(scale_);
+      for (int64_t j = 0; j < width_; ++j) centre_[j] = ceil(centre_[j] * scale_) / scale_;
+    }
     low_ = half_levels ? -half_levels : -FloatBound::kLargestCoordinate;
     high_ = half_levels ? half_levels - 1 : FloatBound::kLargestCoordinate;
     return true;
@@ -51,45 +52,74 @@ class Grid {
     return {squares, sqrt(residuals)};
   }
 
+  // How far clipping moves a point.
+  template <class T>
+  double overshoot(const T* point) const {
+    double squares = 0;
+    for (int64_t j = 0; j < width_; ++j) {
+      const double moved = (point[j] - centre_[j]) * scale_;
+      if (FNN_RARELY(moved < low_ || moved > high_)) {
+        const double excess = moved - clamped(moved, low_, high_);
+        squares += excess * excess;
+      }
+    }
+    return sqrt(squares);
+  }
+
  private:
-  static constexpr int64_t kGroups = 8, kLargestGroup = 96;
-  struct Features {
-    int64_t begin, end;
+  static constexpr int64_t kGroups = 8, kGroupRows = 12, kLargestSample = 768;
+  struct Extremes {
+    double *lows, *highs;
   };
 
-  // Fills row g of `lows` and `highs` with each feature's g-th most extreme group value, for g < 3.
-  // Returns whether the sample holds only whole numbers.
-  bool sample_extremes(const fnn_matrix& rows, double* __restrict lows, double* __restrict highs,
-                       double* __restrict point) const {
-    const int64_t width = width_;
-    const int64_t count = kGroups * clamped<int64_t>(rows.count / 32, 8, kLargestGroup);
-    for (int64_t j = 0; j < kGroups * width; ++j) lows[j] = kInfinity, highs[j] = -kInfinity;
-    bool whole = true;
-    for (int64_t i = 0; i < count; ++i) {
-      read_row(rows, i * rows.count / count, point);
-      const int64_t group = i % kGroups * width;
-      for (int64_t j = 0; j < width; ++j) {
-        lows[group + j] = lesser(lows[group + j], point[j]);
-        highs[group + j] = greater(highs[group + j], point[j]);
-      }
-      for (int64_t j = 0; whole && i % 8 == 0 && j < width; ++j) whole = point[j] == floor(point[j]);
+  // Finds each feature's extremes in a sample, and in kGroups small parts of it. Returns whether
+  // those parts hold only whole numbers.
+  bool sample(const fnn_matrix& rows, Extremes all, Extremes groups, double* point) const {
+    constexpr int64_t kGrouped = kGroups * kGroupRows;
+    const int64_t each = clamped<int64_t>(rows.count / (4 * kGrouped), 1, kLargestSample / kGrouped);
+    for (int64_t j = 0; j < width_; ++j) all.lows[j] = kInfinity, all.highs[j] = -kInfinity;
+    for (int64_t j = 0; j < kGroups * width_; ++j) {
+      groups.lows[j] = kInfinity, groups.highs[j] = -kInfinity;
     }
-    for (int64_t g = 0; g < 3 * width; g += width) {
-      for (int64_t other = g + width; other < kGroups * width; other += width) {
-        for (int64_t j = 0; j < width; ++j) {
-          const double low = lows[g + j], high = highs[g + j];
-          lows[g + j] = lesser(low, lows[other + j]);
-          lows[other + j] = greater(low, lows[other + j]);
-          highs[g + j] = greater(high, highs[other + j]);
-          highs[other + j] = lesser(high, highs[other + j]);
-        }
-      }
+    bool whole = true;
+    for (int64_t i = 0; i < each * kGrouped; ++i) {
+      read_row(rows, i * rows.count / (each * kGrouped), point);
+      widen(all.lows, all.highs, point);
+      if (i % each) continue;
+      const int64_t group = i / each % kGroups * width_;
+      widen(groups.lows + group, groups.highs + group, point);
+      for (int64_t j = 0; whole && j < width_; ++j) whole = point[j] == floor(point[j]);
     }
     return whole;
   }
 
+  void widen(double* __restrict lows, double* __restrict highs, const double* point) const {
+    for (int64_t j = 0, width = width_; j < width; ++j) {
+      lows[j] = lesser(lows[j], point[j]), highs[j] = greater(highs[j], point[j]);
+    }
+  }
+
+  // The medians of the groups' extremes, which up to one wild row in twenty does not move.
+  Extremes typical(Extremes groups) const {
+    const int64_t width = width_, middle = (kGroups / 2 - 1) * width;
+    for (int64_t g = 0; g <= middle; g += width) {
+      for (int64_t other = g + width; other < kGroups * width; other += width) {
+        sort_pairs(groups.lows + g, groups.lows + other);
+        sort_pairs(groups.highs + other, groups.highs + g);
+      }
+    }
+    return {groups.lows + middle, groups.highs + middle};
+  }
+
+  void sort_pairs(double* __restrict smaller, double* __restrict larger) const {
+    for (int64_t j = 0, width = width_; j < width; ++j) {
+      const double a = smaller[j], b = larger[j];
+      smaller[j] = lesser(a, b), larger[j] = greater(a, b);
+    }
+  }
+
   template <class L, bool kWhole, class T>
-  FNN_INLINE void narrow_part(const T* point, Features part, double* narrow_point, double& squares,
+  FNN_INLINE void narrow_part(const T* point, Range part, double* narrow_point, double& squares,
                               double& residuals) const {
     // Adding and subtracting 1.5 * 2^52 rounds to a whole number.
     const auto shift = L::all(0x1.8p52), scale = L::all(scale_);

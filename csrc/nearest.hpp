@@ -86,12 +86,6 @@ class Nearest {
   int64_t last_row_ = INT64_MAX;
 };
 
-struct Range {
-  int64_t begin, end;
-  int64_t size() const { return end - begin; }
-  bool holds(int64_t row) const { return (begin <= row) & (row < end); }
-};
-
 // One block of a job's queries, numbered from 0, against one share of its rows.
 class Task {
  public:

@@ -77,7 +77,10 @@ class PackedRows : public Allocated {
   Narrowed pack_query(const fnn_matrix& queries, int64_t query, Scratch& scratch,
                       uint32_t* packed) const {
     const Narrowed narrowed = with_type(queries, [&](auto type) {
-      return narrow(row_of<decltype(type)>(queries, query), query_shift_, scratch);
+      const auto* point = row_of<decltype(type)>(queries, query);
+      Narrowed result = narrow(point, query_shift_, scratch);
+      result.overshoot = grid.overshoot(point);
+      return result;
     });
     memcpy(packed, scratch.elements, size_t(4 * words));
     return narrowed;

@@ -79,7 +79,7 @@ class ScreenedScan {
       const int64_t seen = begin - share_.begin;
       end = lesser(begin + lesser(chunk_, greater(2 * seen, 64 / kPanelRows)), share_.end);
       const double fraction = double(end - share_.begin) / double(share_.size());
-      const int64_t rank = job_.hopeful ? likely_rank(job_.k, fraction) : job_.k;
+      const int64_t rank = hopeful() ? likely_rank(job_.k, fraction) : job_.k;
       for (int64_t first = 0; first < count_; first += kQueries) {
         const int64_t size = lesser(kQueries, count_ - first);
         int64_t active = 0;
@@ -125,9 +125,9 @@ class ScreenedScan {
   }
 
   void review(int64_t i, Hits<Score>& hits, int64_t rank) {
-    if (hits.count < rank) return;
+    if (hits.count < rank || (job_.guessing == FNN_RELUCTANT && task_.bound(i) < kInfinity)) return;
     const Score bar = Bound::likely_bar(score_of_rank(hits, rank), queries_[i].narrowed,
-                                        packed_.residual, job_.rows.width, job_.hopeful);
+                                        packed_.residual, job_.rows.width, hopeful());
     if (bar > bars_[i]) {
       bars_[i] = bar;
       filter(hits, [bar](Score score, int32_t) { return score > bar; });
@@ -164,6 +164,7 @@ class ScreenedScan {
     }
   }
 
+  bool hopeful() const { return job_.guessing == FNN_HOPEFUL; }
   bool swamped(int64_t i) const { return bars_[i] == Bound::kHighest; }
 
   Score certain_bar(int64_t i, double limit) const {

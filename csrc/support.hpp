@@ -71,6 +71,12 @@ FNN_INLINE T read_as(const void* address) {
   return value;
 }
 
+struct Range {
+  int64_t begin, end;
+  int64_t size() const { return end - begin; }
+  bool holds(int64_t place) const { return (begin <= place) & (place < end); }
+};
+
 // A base for classes whose `new` returns null when memory runs out.
 struct Allocated {
   static void* operator new(size_t bytes) noexcept { return malloc(bytes); }

@@ -1,7 +1,7 @@
 // Dividing a node's rows among its children. Any division is correct; a good one is fast.
 #pragma once
 
-#include "nearest.hpp"
+#include "support.hpp"
 
 namespace {
 

@@ -33,7 +33,7 @@ class Batch:
         cycles: float,
         blocks: range,
         budget: int = 0,
-        hopeful: bool = False,
+        guessing: int = core.CAREFUL,
         splittable: bool = True,
     ) -> Ints:
         """Search for the chosen queries, and return those that the engine gave back.
@@ -48,12 +48,12 @@ class Batch:
             and count < blocks.start * threads
             and cycles * count > _CYCLES_WORTH_SPLITTING
         ):
-            self._run_split(engine, chosen, budget, hopeful)
+            self._run_split(engine, chosen, budget, guessing)
         else:
             block = count if threads == 1 and count < blocks.stop else _block(count, threads, blocks)
             engine.search(
                 self.queries, *self.lists, self.outcomes, chosen, request.bounds, request.skip,
-                self.power, threads, block, 1, budget, hopeful,
+                self.power, threads, block, 1, budget, guessing,
             )  # fmt: skip
         if not budget:
             return chosen[:0]
@@ -67,7 +67,7 @@ class Batch:
             self.request = request._replace(bounds=bounds)
         return returned
 
-    def _run_split(self, engine: core.Engine, chosen: Ints, budget: int, hopeful: bool) -> None:
+    def _run_split(self, engine: core.Engine, chosen: Ints, budget: int, guessing: int) -> None:
         """Too few queries to share out: each thread takes some of the rows instead."""
         queries, k, threads, bounds, skip = self.request.subset(chosen)
         assert isinstance(queries, np.ndarray)
@@ -75,7 +75,7 @@ class Batch:
         outcomes = np.zeros((len(chosen), threads), dtype=np.int64)
         engine.search(
             core.Matrix(np.ascontiguousarray(queries)), *parts, outcomes.ravel(), None, bounds,
-            skip, self.power, threads, len(chosen), threads, budget, hopeful,
+            skip, self.power, threads, len(chosen), threads, budget, guessing,
         )  # fmt: skip
         self.lists.put(chosen, merge([parts], k))
         self.outcomes[chosen] = outcomes.min(axis=1)

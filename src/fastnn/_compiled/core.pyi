@@ -2,7 +2,9 @@ from fastnn._types import Array, Floats, Ints
 
 HAS_OPENMP: bool
 MISJUDGED: int
-SWAMPED: int
+HOPEFUL: int
+CAREFUL: int
+RELUCTANT: int
 
 class Matrix:
     def __init__(self, array: Array) -> None: ...
@@ -25,7 +27,7 @@ class Engine:
         block: int,
         splits: int = 1,
         budget: int = 0,
-        hopeful: bool = False,
+        guessing: int = ...,
     ) -> None: ...
     def locate(self, queries: Matrix, pending: Ints, places: Ints, threads: int) -> None: ...
 

@@ -9,10 +9,10 @@ from libcpp cimport bool
 from libcpp.atomic cimport atomic
 
 from .interface cimport (
-    FNN_FLOAT32, FNN_FLOAT64, FNN_MISJUDGED, FNN_SCREENS, FNN_SWAMPED, FNN_TINY, FNN_UINT8,
-    FNN_UNUSABLE, fnn_csr, fnn_engine, fnn_has_openmp, fnn_job, fnn_kernels, fnn_matrix,
-    fnn_max_threads, fnn_release_workers, fnn_screen, fnn_seconds, fnn_supported, fnn_survey,
-    fnn_task,
+    FNN_CAREFUL, FNN_FLOAT32, FNN_FLOAT64, FNN_HOPEFUL, FNN_MISJUDGED, FNN_RELUCTANT, FNN_SCREENS,
+    FNN_TINY, FNN_UINT8, FNN_UNUSABLE, fnn_csr, fnn_engine, fnn_guessing, fnn_has_openmp, fnn_job,
+    fnn_kernels, fnn_matrix, fnn_max_threads, fnn_release_workers, fnn_screen, fnn_seconds,
+    fnn_supported, fnn_survey, fnn_task,
 )
 
 
@@ -22,7 +22,7 @@ cdef extern from "Python.h":
 
 HAS_OPENMP = fnn_has_openmp()
 MISJUDGED = FNN_MISJUDGED
-SWAMPED = FNN_SWAMPED
+HOPEFUL, CAREFUL, RELUCTANT = <int>FNN_HOPEFUL, <int>FNN_CAREFUL, <int>FNN_RELUCTANT
 
 cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 
@@ -142,7 +142,7 @@ cdef class Engine:
         int64_t block,
         int64_t splits=1,
         int64_t budget=0,
-        bool hopeful=False,
+        fnn_guessing guessing=FNN_CAREFUL,
     ):
         """Fill the outputs of the pending queries. The arguments are those of `fnn_job`."""
         cdef fnn_job job
@@ -158,7 +158,7 @@ cdef class Engine:
         if skip is not None:
             job.skip = &skip[0, 0]
         job.power, job.k, job.block, job.splits = power, keys.shape[1] // splits, block, splits
-        job.budget, job.hopeful = budget, hopeful
+        job.budget, job.guessing = budget, guessing
         self.run_job(self.search_task, &job, queries, threads)
 
     def locate(

@@ -91,7 +91,7 @@ class Screen(Engine):
     """Scores every pair in a narrow type, and measures the few that might matter."""
 
     _SHORTLISTS_A_TASK = 2**20  # entries
-    _FEWEST_HOPEFUL = 24  # with fewer queries, a second pass for a wrong guess costs too much
+    _FEWEST_HOPEFUL = 100  # with fewer queries, a second pass for a wrong guess costs too much
 
     def __init__(
         self, kernels: core.Kernels, rows: Array, kind: int, subset: Ints | None = None
@@ -122,13 +122,12 @@ class Screen(Engine):
         most = max(tile, min(most, self._SHORTLISTS_A_TASK // budget))
         blocks = range(min(8 * tile, most // tile * tile), most + 1, tile)
         engine = self.built(batch.request.threads)
-        if len(chosen) < self._FEWEST_HOPEFUL:
-            return batch.run(engine, chosen, cycles, blocks, budget)
-        returned = batch.run(engine, chosen, cycles, blocks, budget, hopeful=True)
+        guessing = core.CAREFUL if len(chosen) < self._FEWEST_HOPEFUL else core.HOPEFUL
+        returned = batch.run(engine, chosen, cycles, blocks, budget, guessing)
         misjudged = batch.outcomes[returned] == core.MISJUDGED
         if not misjudged.any():
             return returned
-        again = batch.run(engine, returned[misjudged], cycles, range(tile, most + 1, tile), budget)
+        again = batch.run(engine, returned[misjudged], cycles, blocks, budget, core.RELUCTANT)
         return np.concatenate([returned[~misjudged], again])
 
     def _build_cycles(self) -> float:

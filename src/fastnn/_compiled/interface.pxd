@@ -6,6 +6,8 @@ from libcpp cimport bool
 cdef extern from "fastnn.h" nogil:
     ctypedef enum fnn_type:
         FNN_FLOAT64, FNN_FLOAT32, FNN_UINT8
+    ctypedef enum fnn_guessing:
+        FNN_HOPEFUL, FNN_CAREFUL, FNN_RELUCTANT
     enum:
         FNN_SCREENS, FNN_UNUSABLE, FNN_TINY, FNN_MISJUDGED, FNN_SWAMPED
 
@@ -31,7 +33,7 @@ cdef extern from "fastnn.h" nogil:
         const int64_t* skip
         const int64_t* pending
         int64_t pending_count, block, splits, budget
-        bool hopeful
+        fnn_guessing guessing
         double* keys
         int64_t* found
         int64_t* outcomes
