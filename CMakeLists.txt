@@ -28,6 +28,7 @@ function(add_extension name folder)
   install(TARGETS ${name} DESTINATION ${folder})
 endfunction()
 
+add_extension(_words fastnn csrc/words.cpp)
 add_extension(core fastnn/_compiled csrc/runtime.cpp)
 target_link_libraries(core PRIVATE kernels)
 

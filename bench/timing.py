@@ -17,10 +17,10 @@ class Comparison(NamedTuple):
     """The least ratio of the peer's time to fastnn's that is aimed for."""
 
 
-def best_time(call, budget=2.0):
-    """The shortest run of `call` within `budget` seconds; at least two, unless one is very slow."""
+def best_time(call, budget=2.0, runs=2):
+    """The shortest run of `call` within `budget` seconds; at least `runs`, unless very slow."""
     times = []
-    while len(times) < 2 or sum(times) < budget:
+    while len(times) < runs or sum(times) < budget:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

@@ -34,7 +34,7 @@ check_target(FASTNN_ARM64 "defined(__aarch64__) || defined(_M_ARM64)")
 
 add_instruction_set(portable "" "")
 if(FASTNN_X86)
-  set(avx2 -mavx2 -mfma -mbmi -mbmi2)
+  set(avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
   set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
   add_instruction_set(avx2 /arch:AVX2 "${avx2}")
   add_instruction_set(avx512 /arch:AVX512 "${avx512}")

@@ -61,7 +61,7 @@ class ExactScan {
       const Range part{begin, lesser(begin + chunk, share.end)};
       if (!in_lanes) {
         for (int i = 0; i < group.count; ++i) {
-          measure_rows<T>(
+          measure_rows<D, T>(
               metric, group.points + i * rows.width, rows, part.size(),
               [begin](int64_t place) { return begin + place; }, group.task.skipped(group.first + i),
               group.lists[i]);

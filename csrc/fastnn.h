@@ -90,7 +90,7 @@ typedef struct {
   fnn_task exact_search;  // takes an fnn_job
   int64_t exact_queries;  // how many it measures side by side
   fnn_screen screens[FNN_SCREENS];
-  void* (*create_tree)(const fnn_matrix* rows);
+  void* (*create_tree)(const fnn_matrix* rows, int threads);
   fnn_engine tree;
   fnn_task locate;  // takes an fnn_job; outcomes become places in the tree's order of rows
   void* (*create_inverted)(const fnn_csr* rows, int64_t term_count, bool overlapping_only);

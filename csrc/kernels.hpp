@@ -52,7 +52,7 @@ constexpr fnn_kernels kernels_of(const char* name) {
           ExactScan<D>::search,
           ExactScan<D>::kQueries,
           {screen_of<D, Int8Tile>(), screen_of<D, Int16Tile>(), screen_of<D, FloatTile>()},
-          create<Tree, fnn_matrix>,
+          create<Tree, fnn_matrix, int>,
           engine_of<Tree>(search_tree<D>),
           locate_in_tree<D>,
           create<Inverted, fnn_csr, int64_t, bool>,

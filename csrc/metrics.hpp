@@ -116,10 +116,12 @@ FNN_INLINE void measure_columns(const Metric& metric, const P* point, const C* c
 }
 
 // Offers `count` rows, the i-th being row_at(i). Four sums run side by side to hide their latency.
-template <class T, class Metric, class RowAt>
+template <class D, class T, class Metric, class RowAt>
 void measure_rows(const Metric& metric, const double* point, const fnn_matrix& rows, int64_t count,
                   RowAt row_at, Range skipped, Nearest& nearest) {
   constexpr int kSideBySide = 4, kAhead = 8;
+  Pairs pairs;
+  double reach = metric.reach(nearest.limit());
   for (int64_t first = 0; first < count; first += kSideBySide) {
     const T* values[kSideBySide];
     double totals[kSideBySide] = {};
@@ -135,11 +137,17 @@ void measure_rows(const Metric& metric, const double* point, const fnn_matrix& r
       }
     }
     for (int i = 0; i < kSideBySide && first + i < count; ++i) {
+      if (totals[i] > reach) continue;
       const int64_t row = row_at(first + i);
-      if (totals[i] > metric.reach(nearest.limit()) || skipped.holds(row)) continue;
-      nearest.offer(metric.key(totals[i], point, values[i], rows.width), row);
+      const double key = metric.key(totals[i], point, values[i], rows.width);
+      pairs.add(key, row, key <= nearest.limit() && !skipped.holds(row));
+    }
+    if (pairs.count > lesser<int64_t>(2 * nearest.k() + 24, Pairs::kMost - kSideBySide)) {
+      nearest.offer_all<D>(pairs);
+      reach = metric.reach(nearest.limit());
     }
   }
+  nearest.offer_all<D>(pairs);
 }
 
 }  // namespace

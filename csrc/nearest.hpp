@@ -5,20 +5,34 @@
 
 namespace {
 
+// Pairs on their way to a list. Rows are doubles so that they compare in the same vectors as keys.
+struct Pairs {
+  static constexpr int kMost = 256;
+  alignas(kCacheLine) double keys[kMost + 16], rows[kMost + 16];
+  int count = 0;
+
+  // Adding a pair that is not wanted costs less than a branch.
+  FNN_INLINE void add(double key, int64_t row, bool wanted = true) {
+    keys[count] = key, rows[count] = double(row);
+    count += wanted;
+  }
+};
+
 // The first k of the (key, row) pairs offered, whatever their order. This is the tie rule.
 class Nearest {
  public:
   Nearest() = default;
   Nearest(double* keys, int64_t* rows, int64_t k, double bound)
-      : keys_(keys), rows_(rows), k_(k), last_key_(bound) {}
+      : keys_(keys), rows_(rows), k_(k), last_key_(bound), is_heap_(k > kLongestSorted) {}
 
+  int64_t k() const { return k_; }
   // No pair with a larger key is wanted.
   double limit() const { return last_key_; }
   bool wants(double key, int64_t row) const { return before(key, row, last_key_, last_row_); }
 
   FNN_INLINE void offer(double key, int64_t row) {
     if (!wants(key, row)) return;
-    if (k_ > kLongestSorted) return offer_to_heap(key, row);
+    if (is_heap_) return offer_to_heap(key, row);
     int64_t place = size_ < k_ ? size_++ : k_ - 1;
     for (; place > 0 && key < keys_[place - 1]; --place) move(place - 1, place);
     for (; place > 0 && key == keys_[place - 1] && row < rows_[place - 1]; --place) {
@@ -28,9 +42,26 @@ class Nearest {
     if (size_ == k_) note_last(k_ - 1);
   }
 
+  // Offers pairs whose keys are within the limit, and empties `pairs`.
+  template <class D>
+  FNN_INLINE void offer_all(Pairs& pairs) {
+    const int64_t total = pairs.count + size_;
+    if (pairs.count <= 2 || total > 32 * D::kLanes || D::kLanes == 1 || (is_heap_ && size_)) {
+      for (int i = 0; i < pairs.count; ++i) offer(pairs.keys[i], int64_t(pairs.rows[i]));
+    } else {
+      for (int64_t place = 0; place < size_; ++place) pairs.add(keys_[place], rows_[place]);
+      for (int64_t i = total; i < total + 2 * D::kLanes; ++i) pairs.keys[i] = kInfinity, pairs.rows[i] = 0;
+      if (!place_by_rank<D, false>(pairs)) place_by_rank<D, true>(pairs);
+      size_ = lesser<int64_t>(total, k_);
+      if (size_ == k_) note_last(k_ - 1);
+      is_sorted_ = true;
+    }
+    pairs.count = 0;
+  }
+
   // Leaves the list sorted and padded.
   void finish() {
-    if (k_ > kLongestSorted) {
+    if (is_heap_ && !is_sorted_) {
       if (size_ < k_) make_heap();
       for (int64_t end = size_ - 1; end > 0; --end) {
         const double key = keys_[end];
@@ -53,7 +84,38 @@ class Nearest {
   void move(int64_t from, int64_t to) { put(to, keys_[from], rows_[from]); }
   void note_last(int64_t place) { last_key_ = keys_[place], last_row_ = rows_[place]; }
 
+  // Sorts without a branch: a pair's place is the number of pairs before it. Comparing keys alone
+  // is three times faster, and returns false if a tie spoilt the result.
+  template <class D, bool kCompareRows>
+  FNN_INLINE bool place_by_rank(const Pairs& pairs) {
+    const int count = pairs.count;
+    int ranks = 0;
+    int16_t ranked[Pairs::kMost];
+    for (int i = 0; i < count; ++i) {
+      const auto key = D::all(pairs.keys[i]), row = D::all(pairs.rows[i]);
+      int rank = 0;
+      for (int j = 0; j < count; j += 2 * D::kLanes) {
+        FNN_UNROLL
+        for (int at = j; at < j + 2 * D::kLanes; at += D::kLanes) {
+          const auto others = D::load(pairs.keys + at);
+          unsigned later = D::at_most(key, others);
+          if (kCompareRows) later &= ~D::at_most(others, key) | D::at_most(row, D::load(pairs.rows + at));
+          rank += D::kLanes - count_bits(later);
+        }
+      }
+      ranked[rank] = int16_t(i);
+      ranks += rank;
+    }
+    if (ranks != count * (count - 1) / 2) return false;
+    for (int64_t place = 0; place < lesser<int64_t>(count, k_); ++place) {
+      put(place, pairs.keys[ranked[place]], int64_t(pairs.rows[ranked[place]]));
+    }
+    return true;
+  }
+
   FNN_NOINLINE void offer_to_heap(double key, int64_t row) {
+    if (is_sorted_ && size_ == k_) make_heap();
+    is_sorted_ = false;
     if (size_ == k_) {
       sink(0, k_, key, row);
     } else {
@@ -84,6 +146,7 @@ class Nearest {
   int64_t k_, size_ = 0;
   double last_key_;
   int64_t last_row_ = INT64_MAX;
+  bool is_heap_, is_sorted_ = false;  // a long list is a heap, unless its first pairs were its last
 };
 
 // One block of a job's queries, numbered from 0, against one share of its rows.
@@ -103,15 +166,9 @@ class Task {
   Range share_of(int64_t count) const {
     return {count * split_ / job.splits, count * (split_ + 1) / job.splits};
   }
-  Nearest nearest(int64_t i) const {
-    return Nearest(job.keys + slot(i) * job.k, job.found + slot(i) * job.k, job.k, bound(i));
-  }
-  void prefetch_output(int64_t i) const {
-    for (int64_t place = 0; place < lesser<int64_t>(job.k + 7, 32); place += 8) {
-      prefetch(job.keys + slot(i) * job.k + lesser(place, job.k - 1));
-      prefetch(job.found + slot(i) * job.k + lesser(place, job.k - 1));
-    }
-  }
+  double* keys(int64_t i) const { return job.keys + slot(i) * job.k; }
+  int64_t* found(int64_t i) const { return job.found + slot(i) * job.k; }
+  Nearest nearest(int64_t i) const { return Nearest(keys(i), found(i), job.k, bound(i)); }
   void report(int64_t i, int64_t outcome) const {
     if (job.outcomes) job.outcomes[slot(i)] = outcome;
   }

@@ -154,7 +154,7 @@ class ScreenedScan {
       const int32_t* rows = shortlist.positions;
       Nearest nearest = task_.nearest(i);
       read_row(job_.queries, task_.query(i), scratch_.point);
-      measure_rows<T>(
+      measure_rows<D, T>(
           SquaredEuclidean(), scratch_.point, job_.rows, shortlist.count,
           [rows](int64_t place) { return rows[place]; }, Range{0, 0}, nearest);
       const bool certain = bars_[i] <= certain_bar(i, nearest.limit());

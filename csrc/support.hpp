@@ -54,6 +54,9 @@ FNN_INLINE int lowest_bit(uint64_t bits) {
   _BitScanForward64(&place, bits);
   return int(place);
 }
+FNN_INLINE int count_bits(unsigned byte) {
+  return int((byte * 0x08040201u >> 3 & 0x11111111u) * 0x11111111u >> 28);
+}
 FNN_INLINE void prefetch([[maybe_unused]] const void* address) {
 #ifdef _M_X64
   _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
@@ -61,6 +64,7 @@ FNN_INLINE void prefetch([[maybe_unused]] const void* address) {
 }
 #else
 FNN_INLINE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+FNN_INLINE int count_bits(unsigned byte) { return __builtin_popcount(byte); }
 FNN_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 #endif
 

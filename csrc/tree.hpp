@@ -28,9 +28,10 @@ class Tree : public Allocated {
  public:
   ~Tree() { destroy(root); }
 
-  bool prepare(const fnn_matrix& matrix) {
+  bool prepare(const fnn_matrix& matrix, int threads) {
     constexpr int64_t kOverrun = 32 * sizeof(double);  // vectors read past the end of a leaf
     rows = matrix;
+    largest_task_ = greater<int64_t>(2048, rows.count / (2 * threads));
     item_bytes_ = with_type(rows, [](auto type) { return int64_t(sizeof type); });
     const int64_t bytes = rows.count * rows.width * item_bytes_;
     root = new_node();
@@ -68,8 +69,10 @@ class Tree : public Allocated {
   bool build(int64_t task) {
     const Slot slot = slots_[round_.begin + task];
     return with_type(rows, [&](auto type) {
+      if (!is_shared_out(slot)) return grow_from_copy<decltype(type)>(slot);
       Splitter<decltype(type)> splitter(rows);
-      return splitter.ready() && (is_shared_out(slot) ? split(slot, splitter) : grow(slot, splitter));
+      slot.node->first_row[slot.child] = order[slot.positions().begin];
+      return splitter.ready() && split(slot, splitter);
     });
   }
 
@@ -93,7 +96,7 @@ class Tree : public Allocated {
 
   bool is_shared_out(const Slot& slot) const {
     const int64_t size = slot.positions().size();
-    return slot.depth < kSharedLevels && size > greater<int64_t>(2048, rows.count / 32);
+    return slot.depth < kSharedLevels && size > largest_task_;
   }
 
   Node* new_node() const {
@@ -105,13 +108,37 @@ class Tree : public Allocated {
     free(node);
   }
 
+  // A subtree's rows lie all over the matrix, and each level would fetch them from memory again. So
+  // it is grown from a compact copy, and `order` numbers the copy's rows until they reach a leaf.
   template <class T>
-  bool grow(const Slot& slot, Splitter<T>& splitter) {
-    if (slot.positions().size() <= kLargestLeaf) return fill_leaf<T>(slot), true;
+  bool grow_from_copy(const Slot& slot) {
+    const int64_t count = slot.positions().size(), width = rows.width;
+    int32_t* ids = order + slot.positions().begin;
+    Buffer<T> values(count * width);
+    Buffer<int32_t> originals(count);
+    if (!values || !originals) return false;
+    for (int32_t i = 0; i < count; ++i) {
+      if (i + 16 < count) prefetch_row<T>(rows, ids[i + 16]);
+      const T* row = row_of<T>(rows, originals[i] = ids[i]);
+      for (int64_t j = 0; j < width; ++j) values[i * width + j] = row[j];
+      ids[i] = i;
+    }
+    const auto* bytes = reinterpret_cast<const char*>(static_cast<T*>(values));
+    Splitter<T> splitter({bytes, count, width, width * item_bytes_, rows.type});
+    return splitter.ready() && grow(slot, splitter, originals);
+  }
+
+  template <class T>
+  bool grow(const Slot& slot, Splitter<T>& splitter, const int32_t* originals) {
+    slot.node->first_row[slot.child] = originals[order[slot.positions().begin]];
+    if (slot.positions().size() <= kLargestLeaf) {
+      fill_leaf<T>(slot, splitter.rows(), originals);
+      return true;
+    }
     if (!split(slot, splitter)) return false;
     Node* node = slot.node->inner[slot.child];
     for (int c = 0; c < node->children; ++c) {
-      if (!grow({node, c, slot.depth + 1}, splitter)) return false;
+      if (!grow({node, c, slot.depth + 1}, splitter, originals)) return false;
     }
     enclose_children<T>(slot);
     return true;
@@ -126,7 +153,6 @@ class Tree : public Allocated {
     const int64_t count = positions.size();
     int32_t *ids = order + positions.begin, *moved = moved_;
     uint8_t* children = children_ + positions.begin;
-    slot.node->first_row[slot.child] = ids[0];
     node->children = splitter.assign(ids, count, slot.depth, children);
 
     int64_t sizes[kFanOut] = {}, next[kFanOut];
@@ -142,15 +168,15 @@ class Tree : public Allocated {
   }
 
   template <class T>
-  void fill_leaf(const Slot& slot) {
+  void fill_leaf(const Slot& slot, const fnn_matrix& copy, const int32_t* originals) {
     const Range positions = slot.positions();
     const int64_t count = positions.size();
     const T* members[kLargestLeaf];
-    for (int64_t i = 0; i < count; ++i) members[i] = row_of<T>(rows, order[positions.begin + i]);
-    for (int64_t i = 0; rows.width > 8 && i < count; ++i) {
-      prefetch_row<T>(rows, order[positions.begin + i]);
+    for (int64_t i = 0; i < count; ++i) {
+      int32_t& id = order[positions.begin + i];
+      members[i] = row_of<T>(copy, id);
+      id = originals[id];
     }
-    slot.node->first_row[slot.child] = order[positions.begin];
     T* column = leaf_columns<T>(positions);
     T* box = slot.node->boxes<T>() + slot.child;
     for (int64_t j = 0; j < rows.width; ++j, column += count, box += 2 * kFanOut) {
@@ -177,7 +203,7 @@ class Tree : public Allocated {
     }
   }
 
-  int64_t item_bytes_;
+  int64_t item_bytes_, largest_task_;
   Buffer<char> columns_;
   Buffer<int32_t> moved_;
   Buffer<uint8_t> children_;

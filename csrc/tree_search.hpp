@@ -58,14 +58,14 @@ struct BoxTotals {
 template <class D, class T, class Metric>
 class TreeWalk {
  public:
-  TreeWalk(const Task& task, const Metric& metric, int64_t i, const double* point)
+  TreeWalk(const Task& task, const Metric& metric, int64_t i, const double* point, Nearest nearest)
       : tree_(*static_cast<const Tree*>(task.job.engine)),
         metric_(metric),
         point_(point),
         width_(tree_.rows.width),
         budget_(task.job.budget ? task.job.budget : INT64_MAX),
         skipped_(task.skipped(i)),
-        nearest_(task.nearest(i)),
+        nearest_(nearest),
         reach_(metric.reach(nearest_.limit())) {}
 
   // Returns the number of rows visited, or FNN_SWAMPED.
@@ -100,6 +100,7 @@ class TreeWalk {
     const int64_t count = positions.size();
     const T* columns = tree_.leaf_columns<T>(positions);
     const int32_t* ids = tree_.order + positions.begin;
+    prefetch(ids), prefetch(ids + count - 1);
     alignas(kCacheLine) double totals[kLargestLeaf];
     uint64_t near = 0;
     for (int first = 0; first < count; first += kRows) {
@@ -114,14 +115,25 @@ class TreeWalk {
     visited_ += count;
     near &= UINT64_MAX >> (64 - count);
     if (!near) return;
-    Nearest nearest = nearest_;  // a copy can stay in registers
-    do {
+    Pairs pairs;
+    if (Metric::kExact && nearest_.k() == 1) {
+      // A leaf's rows ascend, so the first of the least totals is the one that can enter.
+      double least = kInfinity;
+      int32_t row = 0;
+      do {
+        const int i = lowest_bit(near);
+        const bool better = (totals[i] < least) & !skipped_.holds(ids[i]);
+        least = better ? totals[i] : least, row = better ? ids[i] : row;
+      } while (near &= near - 1);
+      pairs.add(least, row, least < kInfinity);
+    }
+    for (; near; near &= near - 1) {
       const int i = lowest_bit(near);
-      if (skipped_.holds(ids[i])) continue;
-      nearest.offer(metric_.key(totals[i], point_, row_of<T>(tree_.rows, ids[i]), width_), ids[i]);
-    } while (near &= near - 1);
-    nearest_ = nearest;
-    reach_ = metric_.reach(nearest.limit());
+      const double key = metric_.key(totals[i], point_, row_of<T>(tree_.rows, ids[i]), width_);
+      pairs.add(key, ids[i], !skipped_.holds(ids[i]) && (Metric::kExact || key <= nearest_.limit()));
+    }
+    nearest_.offer_all<D>(pairs);
+    reach_ = metric_.reach(nearest_.limit());
   }
 
   const Tree& tree_;
@@ -138,18 +150,24 @@ template <class D>
 bool search_tree(void* job, int64_t number) {
   constexpr int64_t kAhead = 4, kElementsBetweenChecks = 1 << 20;
   const Task task(job, number);
-  Buffer<double> point(task.job.rows.width);
-  if (!point) return false;
+  // A list is made in the cache and then copied: the queries' order scatters them over the output.
+  const int64_t k = task.job.k;
+  Buffer<double> point(task.job.rows.width), keys(k);
+  Buffer<int64_t> found(k);
+  if (!point || !keys || !found) return false;
   with_metric(task.job.power, [&](auto metric) {
     with_type(task.job.rows, [&](auto type) {
       for (int64_t i = 0, elements = 0; i < task.size(); ++i) {
         if (i + kAhead < task.size()) {
-          prefetch(row_of<char>(task.job.queries, task.query(i + kAhead)));
-          task.prefetch_output(i + kAhead);
+          prefetch_row<double>(task.job.queries, task.query(i + kAhead));
+          prefetch(task.keys(i + kAhead)), prefetch(task.keys(i + kAhead) + k - 1);
+          prefetch(task.found(i + kAhead)), prefetch(task.found(i + kAhead) + k - 1);
         }
         read_row(task.job.queries, task.query(i), point);
         const int64_t outcome =
-            TreeWalk<D, decltype(type), decltype(metric)>(task, metric, i, point).run();
+            TreeWalk<D, decltype(type), decltype(metric)>(task, metric, i, point, Nearest(keys, found, k, task.bound(i))).run();
+        memcpy(task.keys(i), keys, size_t(k) * sizeof(double));
+        memcpy(task.found(i), found, size_t(k) * sizeof(int64_t));
         task.report(i, outcome);
         elements += (outcome < 0 ? task.job.budget : outcome) * task.job.rows.width;
         if (elements < kElementsBetweenChecks) continue;

@@ -15,6 +15,7 @@ class Splitter {
  public:
   explicit Splitter(const fnn_matrix& rows) : rows_(rows), sums_(2 * rows.width) {}
   bool ready() const { return sums_; }
+  const fnn_matrix& rows() const { return rows_; }
 
   // Writes each row's child, and returns the number of children: at least two, none of them empty.
   int assign(const int32_t* ids, int64_t count, int depth, uint8_t* children) {

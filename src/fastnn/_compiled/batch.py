@@ -25,6 +25,7 @@ class Batch:
         shape = len(queries), request.k
         self.lists = Ranked(np.empty(shape), np.empty(shape, dtype=np.int64))
         self.outcomes = np.empty(len(queries), dtype=np.int64)
+        self.piloted = math.inf  # how many queries were waiting at the last pilot of a tree
 
     def run(
         self,

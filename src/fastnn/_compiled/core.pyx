@@ -233,7 +233,7 @@ cdef class Kernels:
     def tree(self, Matrix rows not None, int threads):
         cdef Engine engine = engine_over(rows)
         engine.locate_task = self.table.locate
-        return engine.build(&self.table.tree, self.table.create_tree(&rows.view), threads)
+        return engine.build(&self.table.tree, self.table.create_tree(&rows.view, threads), threads)
 
     def inverted(self, SparseMatrix rows not None, int64_t terms, bool overlapping_only):
         cdef Engine engine = Engine()

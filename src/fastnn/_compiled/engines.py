@@ -90,6 +90,7 @@ class ExactScan(Engine):
 class Screen(Engine):
     """Scores every pair in a narrow type, and measures the few that might matter."""
 
+    _LONGEST_SHORTLIST = 2**14  # beyond the k wanted
     _SHORTLISTS_A_TASK = 2**20  # entries
     _FEWEST_HOPEFUL = 100  # with fewer queries, a second pass for a wrong guess costs too much
 
@@ -109,13 +110,13 @@ class Screen(Engine):
         tile = (self._words + 0.7) * self._features_a_word / self._features_a_cycle
         memory = (self._words + 1) / 4 / queries
         survivors = (1.5 if self.kind == INT8 else 1) * (k + 1)
-        collecting = 2500 + 200 * k + survivors * self._survivor_cycles
+        collecting = 3000 + 400 * k + survivors * self._survivor_cycles
         return self._count * max(tile, memory) + collecting
 
     def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
         k, tile = batch.request.k, self._tile_queries
         cycles = self.query_cycles(len(chosen), k)
-        affordable = min(max(rival_cycles - cycles, cycles) / self._survivor_cycles, 2**14)
+        affordable = min(max(rival_cycles - cycles, cycles) / self._survivor_cycles, self._LONGEST_SHORTLIST)
         budget = 4 * k + 64 + int(affordable)
         # Rows that do not fit the cache need more queries to share each trip to memory.
         most = 96 if self._count * self._words < 2**21 else 384
@@ -124,11 +125,18 @@ class Screen(Engine):
         engine = self.built(batch.request.threads)
         guessing = core.CAREFUL if len(chosen) < self._FEWEST_HOPEFUL else core.HOPEFUL
         returned = batch.run(engine, chosen, cycles, blocks, budget, guessing)
-        misjudged = batch.outcomes[returned] == core.MISJUDGED
-        if not misjudged.any():
+        if not len(returned):
             return returned
-        again = batch.run(engine, returned[misjudged], cycles, blocks, budget, core.RELUCTANT)
-        return np.concatenate([returned[~misjudged], again])
+        retried = batch.outcomes[returned] == core.MISJUDGED
+        if len(returned) < len(chosen) / 50:
+            # Long shortlists for a few stragglers cost less than starting another engine.
+            retried[:] = True
+            budget = min(16 * budget, 4 * k + self._LONGEST_SHORTLIST)
+            blocks = range(tile, 4 * tile + 1, tile)
+        if not retried.any():
+            return returned
+        again = batch.run(engine, returned[retried], cycles, blocks, budget, core.RELUCTANT)
+        return np.concatenate([returned[~retried], again])
 
     def _build_cycles(self) -> float:
         return self._count * (60 + 2 * self._width) + 50_000
@@ -140,21 +148,20 @@ class Screen(Engine):
 class Tree(Engine):
     """A kd-tree. Its cost depends on the shape of the data, which a pilot on a sample measures."""
 
-    _SAMPLE_ROWS = 2048
     _PILOT_QUERIES = 16
     _BYTES_WORTH_ORDERING = 2**19
 
     def __init__(self, kernels: core.Kernels, rows: Array, power: float) -> None:
         super().__init__(kernels, rows, power)
         self._visits = 64.0  # rows a query; hopeful until a pilot says otherwise
+        self._sample_rows = min(max(2**18 // self._width, 512), 2048, self._count)
 
     def pilot_cycles(self) -> float:
-        sample = min(self._count, self._SAMPLE_ROWS)
-        return 60_000 + sample * (100 + 8 * self._width)
+        return 60_000 + self._sample_rows * (100 + 8 * self._width)
 
     def pilot(self, batch: Batch, chosen: Ints) -> None:
         """Estimate how many rows these queries would visit."""
-        step = 1 if self._built else max(1, self._count // self._SAMPLE_ROWS)
+        step = 1 if self._built else self._count // self._sample_rows
         tree = self if step == 1 else Tree(self._kernels, self._rows[::step], self._power)
         request = batch.request.subset(chosen[:: 1 + (len(chosen) - 1) // self._PILOT_QUERIES])
         # A query that is itself a training row would find its neighbour too easily.
@@ -170,7 +177,7 @@ class Tree(Engine):
 
     def query_cycles(self, queries: int, k: int) -> float:
         visits = min(max(self._visits, 3 * k), 1.5 * self._count)
-        return 200 + visits * self._visit_cycles() + 40 * _insertions(k, visits)
+        return 200 + visits * self._visit_cycles() + 20 * _insertions(k, visits)
 
     def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
         k, threads = batch.request.k, batch.request.threads
@@ -178,15 +185,19 @@ class Tree(Engine):
         if len(chosen) > 256 and self._rows.nbytes > self._BYTES_WORTH_ORDERING:
             places = np.empty(len(batch.outcomes), dtype=np.int64)
             engine.locate(batch.queries, chosen, places, threads)
-            chosen = np.sort(places[chosen] << 32 | chosen) & (2**32 - 1)
+            coarse = (places[chosen] >> (self._count >> 16).bit_length()).astype(np.uint16)
+            chosen = chosen[np.argsort(coarse, kind="stable")]  # a radix sort, for 16 bits
         budget = 0  # unlimited
         if rival_cycles < math.inf:
-            budget = int(4 * rival_cycles / self._visit_cycles()) + 8 * k + 1024
+            # What a query has visited is lost if it is given back, so a large batch, which has
+            # passed a probe, is given more room than the probe was.
+            room = 4 if len(chosen) > 256 else 1.5
+            budget = int(room * rival_cycles / self._visit_cycles()) + 8 * k + 1024
         cycles = self.query_cycles(len(chosen), k)
         return batch.run(engine, chosen, cycles, range(1, 513), budget, splittable=False)
 
     def _visit_cycles(self) -> float:
-        return 2 + 1.7 * self._measuring_cycles()
+        return 8 + 1.7 * self._measuring_cycles()
 
     def _build_cycles(self) -> float:
         return self._count * (40 + 3 * self._width) * math.log(8 + self._count / 32, 8) + 20_000

@@ -66,7 +66,7 @@ cdef extern from "fastnn.h" nogil:
         fnn_task exact_search
         int64_t exact_queries
         fnn_screen screens[3]
-        void* (*create_tree)(const fnn_matrix*) noexcept nogil
+        void* (*create_tree)(const fnn_matrix*, int) noexcept nogil
         fnn_engine tree
         fnn_task locate
         void* (*create_inverted)(const fnn_csr*, int64_t, bool) noexcept nogil

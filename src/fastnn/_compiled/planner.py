@@ -53,8 +53,9 @@ class Planner:
             offered = len(pending)
             pending = _attempt(engine, batch, pending, rival_cycles)
             if 2 * len(pending) > offered:
-                engine.release()
                 self._favourites.pop(situation, None)
+                if offered > _PROBE_QUERIES:
+                    engine.release()
             elif not favourite and 2 * offered > count and engine in self._engines:
                 if len(self._favourites) > _MOST_REMEMBERED:
                     self._favourites.clear()
@@ -62,14 +63,14 @@ class Planner:
             if not len(pending):
                 return batch.lists
             favourite = None
+            untried = [other for other in untried if other is not engine]
             if isinstance(engine, Screen) and may_have_copies and len(pending) > 100:
-                # No screen can tell copies of a row apart, but only the first few can be neighbours.
+                # No screen can tell copies of a row apart, but only the first few can matter.
                 may_have_copies = False
                 subset = without_surplus_copies(self._rows, request.k, request.skip)
                 if subset is not None:
                     untried = [other for other in untried if not isinstance(other, Screen)]
                     untried += self._screens(subset)
-            untried = [other for other in untried if other is not engine]
 
     def _screens(self, subset: Ints | None) -> list[Engine]:
         return [
@@ -95,7 +96,9 @@ def _cheapest(
                 return tree, math.inf
             # A pilot is worth its cost only if the tree could repay that and its build.
             if 2 * (tree.build_cycles() + tree.pilot_cycles()) < min(costs.values()) * count * uses:
-                tree.pilot(batch, pending)
+                if 2 * len(pending) < batch.piloted:
+                    tree.pilot(batch, pending)
+                    batch.piloted = len(pending)
                 costs[tree] = cycles(tree)
     best = min(costs, key=costs.__getitem__)
     del costs[best]
@@ -103,8 +106,8 @@ def _cheapest(
 
 
 def _attempt(engine: Engine, batch: Batch, pending: Ints, rival_cycles: float) -> Ints:
-    """Let an engine answer what it can. A screen must first do well on a few of the queries."""
-    if not isinstance(engine, Screen) or len(pending) < 32 * _PROBE_QUERIES:
+    """Let an engine answer what it can. If it has a rival, it must first pass a probe."""
+    if isinstance(engine, ExactScan) or rival_cycles == math.inf or len(pending) < 32 * _PROBE_QUERIES:
         return engine.answer(batch, pending, rival_cycles)
     places = np.arange(_PROBE_QUERIES) * (len(pending) // _PROBE_QUERIES)
     returned = engine.answer(batch, pending[places], rival_cycles)
