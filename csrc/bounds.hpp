@@ -29,7 +29,7 @@ namespace {
 // What the bounds need to know of a narrow point.
 struct Narrowed {
   double squared_norm;
-  double residual;  // its distance from the point before rounding
+  double residual;       // its distance from the point before rounding
   double overshoot = 0;  // how far clipping moved it; for queries alone
 };
 
@@ -93,10 +93,10 @@ struct IntegerBound {
 //  - 2 (t + 1) u N / (1 - (t + 1) u) from the score, in any order, with or without FMA, because the
 //    magnitudes of its terms sum to at most N;
 //  - 4 u N from the bias and the two norms, which are summed in float64 before narrowing.
-// For t <= kMostTerms that is less than slack N, so the left side is at most |q' - x'|^2. Underflow,
-// even flushed to zero, moves a coordinate or a product by under 2^-126, and so the whole by under
-// t 2^-84 < kUnderflow. A row and a query may each use the slack of their own count of terms, as
-// neither is below the count of products.
+// For t <= kMostTerms that is less than slack N, so the left side is at most |q' - x'|^2.
+// Underflow, even flushed to zero, moves a coordinate or a product by under 2^-126, and so the
+// whole by under t 2^-84 < kUnderflow. A row and a query may each use the slack of their own count
+// of terms, as neither is below the count of products.
 struct FloatBound {
   using Score = float;
   static constexpr Score kLowest = -HUGE_VALF, kHighest = HUGE_VALF;

@@ -13,7 +13,8 @@ class Grid {
     width_ = rows.width;
     Buffer<double> scratch((2 * kGroups + 3) * width_);
     if (!centre_.allocate(width_) || !scratch) return false;
-    const Extremes all{scratch, scratch + width_}, groups{all.highs + width_, scratch + (2 + kGroups) * width_};
+    const Extremes all{scratch, scratch + width_},
+        groups{all.highs + width_, scratch + (2 + kGroups) * width_};
     const bool whole = sample(rows, all, groups, groups.highs + kGroups * width_);
     const Extremes bulk = typical(groups);
 
@@ -47,7 +48,8 @@ class Grid {
   FNN_INLINE Narrowed narrow(const T* point, double* narrow_point) const {
     double squares = 0, residuals = 0;
     const int64_t in_vectors = width_ - width_ % D::kLanes;
-    if (in_vectors) narrow_part<D, kWhole>(point, {0, in_vectors}, narrow_point, squares, residuals);
+    if (in_vectors)
+      narrow_part<D, kWhole>(point, {0, in_vectors}, narrow_point, squares, residuals);
     narrow_part<OneDouble, kWhole>(point, {in_vectors, width_}, narrow_point, squares, residuals);
     return {squares, sqrt(residuals)};
   }
@@ -76,7 +78,8 @@ class Grid {
   // those parts hold only whole numbers.
   bool sample(const fnn_matrix& rows, Extremes all, Extremes groups, double* point) const {
     constexpr int64_t kGrouped = kGroups * kGroupRows;
-    const int64_t each = clamped<int64_t>(rows.count / (4 * kGrouped), 1, kLargestSample / kGrouped);
+    const int64_t each =
+        clamped<int64_t>(rows.count / (4 * kGrouped), 1, kLargestSample / kGrouped);
     for (int64_t j = 0; j < width_; ++j) all.lows[j] = kInfinity, all.highs[j] = -kInfinity;
     for (int64_t j = 0; j < kGroups * width_; ++j) {
       groups.lows[j] = kInfinity, groups.highs[j] = -kInfinity;

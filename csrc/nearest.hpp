@@ -50,7 +50,8 @@ class Nearest {
       for (int i = 0; i < pairs.count; ++i) offer(pairs.keys[i], int64_t(pairs.rows[i]));
     } else {
       for (int64_t place = 0; place < size_; ++place) pairs.add(keys_[place], rows_[place]);
-      for (int64_t i = total; i < total + 2 * D::kLanes; ++i) pairs.keys[i] = kInfinity, pairs.rows[i] = 0;
+      for (int64_t i = total; i < total + 2 * D::kLanes; ++i)
+        pairs.keys[i] = kInfinity, pairs.rows[i] = 0;
       if (!place_by_rank<D, false>(pairs)) place_by_rank<D, true>(pairs);
       size_ = lesser<int64_t>(total, k_);
       if (size_ == k_) note_last(k_ - 1);
@@ -99,7 +100,8 @@ class Nearest {
         for (int at = j; at < j + 2 * D::kLanes; at += D::kLanes) {
           const auto others = D::load(pairs.keys + at);
           unsigned later = D::at_most(key, others);
-          if (kCompareRows) later &= ~D::at_most(others, key) | D::at_most(row, D::load(pairs.rows + at));
+          if (kCompareRows)
+            later &= ~D::at_most(others, key) | D::at_most(row, D::load(pairs.rows + at));
           rank += D::kLanes - count_bits(later);
         }
       }

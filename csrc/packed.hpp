@@ -51,7 +51,8 @@ class PackedRows : public Allocated {
     const int64_t begin = task * panels_a_task_ * kPanelRows;
     const int64_t end = lesser((task + 1) * panels_a_task_, panels) * kPanelRows;
     const int64_t filled = lesser(end, count_);
-    for (int64_t position = begin, place = begin * stride_ % count_; position < filled; ++position) {
+    for (int64_t position = begin, place = begin * stride_ % count_; position < filled;
+         ++position) {
       order[position] = int32_t(subset_ ? subset_[place] : place);
       place += stride_ - (place + stride_ >= count_ ? count_ : 0);
     }
@@ -128,7 +129,8 @@ class PackedRows : public Allocated {
     Element* __restrict elements = scratch.elements;
     memset(elements + (words - 1) * kFeaturesAWord, 0, 4);
     for (int64_t j = 0; j < width; ++j) {
-      elements[j] = Bound::kWhole ? Element(int32_t(coordinates[j]) + shift) : Element(coordinates[j]);
+      elements[j] =
+          Bound::kWhole ? Element(int32_t(coordinates[j]) + shift) : Element(coordinates[j]);
     }
     return narrowed;
   }

@@ -96,9 +96,10 @@ class ScreenedScan {
 
   template <int kTileQueries>
   void scan(int64_t first, int64_t q, Range panels) {
-    scan_panels<Tile, kTileQueries, Score>(
-        packed_.panel(panels.begin), packed_.words, panels.begin * kPanelRows,
-        panels.end * kPanelRows, words_ + (first + q) * packed_.words, bars_ + first + q, fresh_ + q);
+    scan_panels<Tile, kTileQueries, Score>(packed_.panel(panels.begin), packed_.words,
+                                           panels.begin * kPanelRows, panels.end * kPanelRows,
+                                           words_ + (first + q) * packed_.words, bars_ + first + q,
+                                           fresh_ + q);
   }
 
   void absorb(int64_t i, Hits<Score>& fresh, int64_t rank) {

@@ -158,7 +158,8 @@ inline void read_row(const fnn_matrix& matrix, int64_t row, double* __restrict p
 // A vector of 32-bit lanes that casts to and from x86's integer vector type. That type has
 // 64-bit lanes, and GCC spills a tile's accumulators over the casts between the two.
 #ifdef __GNUC__
-#define FNN_INT32_VECTOR(name, native) typedef int32_t name __attribute__((vector_size(sizeof(native))))
+#define FNN_INT32_VECTOR(name, native) \
+  typedef int32_t name __attribute__((vector_size(sizeof(native))))
 #else
 #define FNN_INT32_VECTOR(name, native) using name = native
 #endif

@@ -54,7 +54,8 @@ class Tree : public Allocated {
     for (int64_t s = done.begin; s < done.end; ++s) {
       if (!is_shared_out(slots_[s])) continue;
       Node* node = slots_[s].node->inner[slots_[s].child];
-      for (int c = 0; c < node->children; ++c) slots_[round_.end++] = {node, c, slots_[s].depth + 1};
+      for (int c = 0; c < node->children; ++c)
+        slots_[round_.end++] = {node, c, slots_[s].depth + 1};
     }
     if (round_.size()) return round_.size();
     for (int64_t s = round_.end; s-- > 0;) {

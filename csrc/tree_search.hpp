@@ -25,7 +25,8 @@ struct BoxTotals {
       const auto value = D::all(point[j]);
       FNN_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const auto low = D::load(box + v * D::kLanes), high = D::load(box + kFanOut + v * D::kLanes);
+        const auto low = D::load(box + v * D::kLanes),
+                   high = D::load(box + kFanOut + v * D::kLanes);
         sums[v] = metric.template step<D>(sums[v], D::sub(D::min(D::max(value, low), high), value));
       }
     }
@@ -130,7 +131,8 @@ class TreeWalk {
     for (; near; near &= near - 1) {
       const int i = lowest_bit(near);
       const double key = metric_.key(totals[i], point_, row_of<T>(tree_.rows, ids[i]), width_);
-      pairs.add(key, ids[i], !skipped_.holds(ids[i]) && (Metric::kExact || key <= nearest_.limit()));
+      pairs.add(key, ids[i],
+                !skipped_.holds(ids[i]) && (Metric::kExact || key <= nearest_.limit()));
     }
     nearest_.offer_all<D>(pairs);
     reach_ = metric_.reach(nearest_.limit());
@@ -164,8 +166,9 @@ bool search_tree(void* job, int64_t number) {
           prefetch(task.found(i + kAhead)), prefetch(task.found(i + kAhead) + k - 1);
         }
         read_row(task.job.queries, task.query(i), point);
-        const int64_t outcome =
-            TreeWalk<D, decltype(type), decltype(metric)>(task, metric, i, point, Nearest(keys, found, k, task.bound(i))).run();
+        const int64_t outcome = TreeWalk<D, decltype(type), decltype(metric)>(
+                                    task, metric, i, point, Nearest(keys, found, k, task.bound(i)))
+                                    .run();
         memcpy(task.keys(i), keys, size_t(k) * sizeof(double));
         memcpy(task.found(i), found, size_t(k) * sizeof(int64_t));
         task.report(i, outcome);

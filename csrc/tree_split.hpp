@@ -133,7 +133,8 @@ class Splitter {
       for (int level = 0; level < depth_; ++level) {
         for (int64_t i = first; i < end; ++i) {
           const State& state = states_[children[i]];
-          children[i] = uint8_t(state.below + (row_of<T>(rows, ids[i])[state.feature] > state.value));
+          children[i] =
+              uint8_t(state.below + (row_of<T>(rows, ids[i])[state.feature] > state.value));
         }
       }
       for (int64_t i = first; i < end; ++i) children[i] = uint8_t(states_[children[i]].child);

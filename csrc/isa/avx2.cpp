@@ -39,16 +39,22 @@ struct FloatTile {
   static Vec load(const void* words) { return _mm256_loadu_ps(static_cast<const float*>(words)); }
   static void store(float* scores, Vec a) { _mm256_storeu_ps(scores, a); }
   static Vec broadcast(const void* word) { return _mm256_set1_ps(read_as<float>(word)); }
-  static Vec multiply_add(Vec sum, Vec query, Vec rows) { return _mm256_fmadd_ps(query, rows, sum); }
+  static Vec multiply_add(Vec sum, Vec query, Vec rows) {
+    return _mm256_fmadd_ps(query, rows, sum);
+  }
   static Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }
-  static unsigned above(Vec a, Vec b) { return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ)); }
+  static unsigned above(Vec a, Vec b) {
+    return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GT_OQ));
+  }
 };
 
 struct IntegerTile {
   using Raw = __m256i;
   FNN_INT32_VECTOR(Vec, Raw);
   static constexpr int kLanes = 8, kQueries = 4, kVectors = 2;
-  static Vec load(const void* words) { return Vec(_mm256_loadu_si256(static_cast<const Raw*>(words))); }
+  static Vec load(const void* words) {
+    return Vec(_mm256_loadu_si256(static_cast<const Raw*>(words)));
+  }
   static void store(int32_t* scores, Vec a) {
     _mm256_storeu_si256(reinterpret_cast<Raw*>(scores), Raw(a));
   }

@@ -40,7 +40,9 @@ struct FloatTile {
   static Vec load(const void* words) { return _mm512_loadu_ps(words); }
   static void store(float* scores, Vec a) { _mm512_storeu_ps(scores, a); }
   static Vec broadcast(const void* word) { return _mm512_set1_ps(read_as<float>(word)); }
-  static Vec multiply_add(Vec sum, Vec query, Vec rows) { return _mm512_fmadd_ps(query, rows, sum); }
+  static Vec multiply_add(Vec sum, Vec query, Vec rows) {
+    return _mm512_fmadd_ps(query, rows, sum);
+  }
   static Vec max(Vec a, Vec b) { return _mm512_max_ps(a, b); }
   static unsigned above(Vec a, Vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
 };
