@@ -156,7 +156,6 @@ def test_huge_widths(backend, rng, width, metric):
     oracle.assert_same(found, oracle.search(data, queries, 5, metric))
 
 
-@pytest.mark.xfail(raises=MemoryError, strict=True, reason="the underflow check makes rows dense")
 def test_a_tiny_value_in_a_huge_width(backend):
     data = sparse.csr_array(([1.0, 1e-140, 2], [0, 2**40, 5], [0, 2, 3]), (2, 2**41))
     assert fastnn.search(data, data).indices.tolist() == [[0], [1]]

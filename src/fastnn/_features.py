@@ -127,17 +127,17 @@ def check_values(
 def refuse_underflow(rows: Matrix, queries: Array | Csr, keys: Array, found: Ints) -> None:
     """Refuse Euclidean results in which different rows are too close for their squares."""
     query, place = np.nonzero(keys < (TINY * 2.0**-53) ** 2)
-    for part in slices(len(query), 2**20 // rows.shape[1]):
+    for part in slices(len(query), 2**10 if isinstance(rows, Csr) else 2**20 // rows.shape[1]):
         left, right = queries[query[part]], rows[found[query[part], place[part]]]
-        if not np.array_equal(_dense(left), _dense(right)):
+        if not all(map(np.array_equal, _contents(left), _contents(right))):
             raise ValueError(
                 "a query and a training row differ by so little (under 1e-150) that the square "
                 "underflows float64; rescale the features"
             )
 
 
-def _dense(rows: Array | Csr) -> Array:
-    return rows.to_dense() if isinstance(rows, Csr) else rows
+def _contents(rows: Array | Csr) -> tuple[Array, ...]:
+    return (rows.starts, rows.columns, rows.values) if isinstance(rows, Csr) else (rows,)
 
 
 def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
@@ -161,7 +161,7 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
         )
     if is_streamed(array):
         return LazyRows(array, name)
-    if not isinstance(values, np.ndarray) and array.dtype == np.float64 and _reaches_2_53(array):
+    if not isinstance(values, np.ndarray) and array.dtype == np.float64 and reaches_2_53(array):
         # Beside floats, the integers of a list or DataFrame have already been rounded.
         cells = values.astype(object) if hasattr(values, "iloc") else values
         _warn_if_rounded(np.asarray(cells, dtype=object).reshape(array.shape), array, name)
@@ -193,7 +193,7 @@ def _readable(array: Array, name: str) -> Array:
             numbers = array.astype(np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise NotNumericError(_first_non_number(array, name)) from error
-    if kind in "iuO" and _reaches_2_53(numbers):
+    if kind in "iuO" and reaches_2_53(numbers):
         _warn_if_rounded(array, numbers, name)
     return numbers
 
@@ -210,7 +210,7 @@ def _first_non_number(array: Array, name: str) -> str:
     return f"{name} has non-numeric values; features must be numbers"
 
 
-def _reaches_2_53(numbers: Array) -> bool:
+def reaches_2_53(numbers: Array) -> bool:
     return bool(max(numbers.max(initial=0), -numbers.min(initial=0)) >= _EXACT_INTEGERS)
 
 

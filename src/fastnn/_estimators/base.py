@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from fastnn._backends import current_backend
 from fastnn._columns import Names, column_names, in_training_order
-from fastnn._features import Matrix, _reaches_2_53, as_array, as_queries, as_training
+from fastnn._features import Matrix, reaches_2_53, as_array, as_queries, as_training
 from fastnn._finder import ALGORITHMS, Finder, own_rows
 from fastnn._labelled import as_labels
 from fastnn._metrics import METRIC_NAMES, Metric, as_metric
@@ -159,7 +159,7 @@ def _compiled_metric(name: Any, p: Any, metric_params: dict[str, Any] | None) ->
 def _unrounded(X: Any, checked: Array) -> Any:
     """`checked`, or `X` itself if validating it may have rounded integers without a warning."""
     converted = not isinstance(X, np.ndarray) and checked.dtype == np.float64
-    return X if converted and _reaches_2_53(checked) else checked
+    return X if converted and reaches_2_53(checked) else checked
 
 
 def _refuse_missing_labels(y: Any) -> None:

@@ -17,15 +17,16 @@ def keys_between(left: Floats, right: Floats, power: float) -> Floats:
         return _fold(left, right, np.add, lambda gap: np.square(gap, out=gap))
     if power in (1, math.inf):
         return _fold(left, right, np.add if power == 1 else np.maximum, np.abs)
+    # float_power is the C library's pow, as in the compiled core; `**` may round differently.
     with np.errstate(over="ignore", under="ignore"):
-        sums = _fold(left, right, np.add, lambda gap: np.abs(gap) ** power)
-        keys: Floats = sums ** (1 / power)
+        sums = _fold(left, right, np.add, lambda gap: np.float_power(np.abs(gap), power))
+        keys: Floats = np.float_power(sums, 1 / power)
         unsafe = (sums < _SAFE_SUMS[0]) | (sums > _SAFE_SUMS[1])
         if unsafe.any():
             widest = keys_between(left, right, math.inf)
             unit = np.where(widest > 0, widest, 1)
-            sums = _fold(left, right, np.add, lambda gap: (np.abs(gap) / unit) ** power)
-            keys = np.where(unsafe, widest * sums ** (1 / power), keys)
+            sums = _fold(left, right, np.add, lambda gap: np.float_power(np.abs(gap) / unit, power))
+            keys = np.where(unsafe, widest * np.float_power(sums, 1 / power), keys)
     return keys
 
 
