@@ -24,7 +24,7 @@ TARGET = 0.7
 def timed(call):
     """The best time of `call`, and its result."""
     results = []
-    return best_time(lambda: results.append(call())), results[-1]
+    return best_time(lambda: results.append(call()), budget=10), results[-1]
 
 
 def compared(task, peer, expected, found):

@@ -58,13 +58,14 @@ class Library(NamedTuple):
     settings: tuple
     """The fastest of these counts."""
     dtype: type = np.float64
+    most_features: float = math.inf
 
 
 PEERS = {
     "scikit-learn": Library("scikit-learn", _sklearn, ("brute", "kd_tree")),
     "intelex": Library("scikit-learn-intelex", _intelex, ("brute", "kd_tree"), np.float32),
     "faiss": Library("faiss-cpu", _faiss, (None,), np.float32),
-    "pykdtree": Library("pykdtree", _pykdtree, (16, 48)),
+    "pykdtree": Library("pykdtree", _pykdtree, (16, 48), most_features=127),
     "cKDTree": Library("scipy", _ckdtree, (False, True)),
 }
 OURS = {
@@ -145,7 +146,7 @@ def time_library(name, path, limit):
 
 
 def measure(workloads):
-    """For each workload, each library's Result; None for missing data or a missing library."""
+    """For each workload, each library's Result; None for missing data, or a library that cannot run."""
     os.environ["OMP_NUM_THREADS"] = str(THREADS)
     results = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -161,6 +162,8 @@ def measure(workloads):
             row = results[workload] = dict.fromkeys(LIBRARIES)
             limit = math.inf
             for name in filter(version, LIBRARIES):
+                if data.shape[1] > LIBRARIES[name].most_features:
+                    continue
                 row[name] = in_own_process(time_library, name, path, limit)
                 limit = max(LONGEST_SECONDS, 10 * row["fastnn"].seconds)
             while row[name := fastest_peer(row)].scaled:

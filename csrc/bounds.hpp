@@ -16,14 +16,6 @@
 
 #include "support.hpp"
 
-// The mutation check sets these to 0, to show that the tests notice a missing margin.
-#ifndef FNN_RESIDUAL_MARGIN
-#define FNN_RESIDUAL_MARGIN 1
-#endif
-#ifndef FNN_FLOAT_MARGIN
-#define FNN_FLOAT_MARGIN 1
-#endif
-
 namespace {
 
 // What the bounds need to know of a narrow point.
@@ -61,14 +53,14 @@ struct IntegerBound {
   // least (|q^|^2 - floor(radius^2)) / 2. The bar is the whole number below that.
   static Score certain_bar(double limit, double scale, Narrowed query, double row_residual,
                            int64_t) {
-    const double residuals = FNN_RESIDUAL_MARGIN * (query.residual + row_residual);
+    const double residuals = query.residual + row_residual;
     return bar_at(sqrt(squared_reach(limit, scale)) + residuals, query);
   }
 
   // The certain bar for the key that a row with this score probably has. Rounding moves a distance
   // by about 0.4 steps in any dimension, and never by more than the residuals.
   static Score likely_bar(Score score, Narrowed query, double row_residual, int64_t, bool hopeful) {
-    const double residuals = FNN_RESIDUAL_MARGIN * (query.residual + row_residual);
+    const double residuals = query.residual + row_residual;
     const double noise =
         hopeful ? lesser(residuals, 0.9) + 0.7 * query.overshoot : residuals + query.overshoot;
     const double distance = sqrt(query.squared_norm - 2.0 * score + 1);
@@ -122,7 +114,7 @@ struct FloatBound {
  private:
   static constexpr double kUnderflow = 0x1p-63;
   static double slack(int64_t terms) {
-    return FNN_FLOAT_MARGIN * (2.25 * double(terms) + 16) * 0x1p-24;
+    return (2.25 * double(terms) + 16) * 0x1p-24;
   }
   // Strictly below: converting moves a value by at most 2^-24 of itself, or by under FLT_MIN.
   static Score float_below(double value) {

@@ -78,7 +78,8 @@ typedef struct {
 
 typedef struct {
   // Packs the rows, or the `count` of them in `subset`. Null if this instruction set lacks it.
-  void* (*create)(const fnn_matrix* rows, const int64_t* subset, int64_t count);
+  // `in_order` suits rows that are already shuffled, and lets a search pass over skipped ranges.
+  void* (*create)(const fnn_matrix* rows, const int64_t* subset, int64_t count, bool in_order);
   fnn_engine engine;
   int64_t tile_queries, most_features;
   double features_a_cycle;  // multiply-adds, for the planner

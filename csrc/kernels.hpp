@@ -37,7 +37,7 @@ constexpr fnn_screen screen_of() {
     return {};
   } else {
     using Packed = PackedRows<D, Tile>;
-    return {create<Packed, fnn_matrix, const int64_t*, int64_t>,
+    return {create<Packed, fnn_matrix, const int64_t*, int64_t, bool>,
             engine_of<Packed>(ScreenedScan<D, Tile>::search), Tile::kQueries,
             FloatBound::kMostTerms, Tile::kFeaturesACycle};
   }

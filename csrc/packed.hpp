@@ -24,7 +24,7 @@ class PackedRows : public Allocated {
   static constexpr int64_t kFeaturesAWord = 4 / sizeof(Element);
 
   // `subset` must outlive the build.
-  bool prepare(const fnn_matrix& rows, const int64_t* subset, int64_t count) {
+  bool prepare(const fnn_matrix& rows, const int64_t* subset, int64_t count, bool in_order) {
     rows_ = rows, subset_ = subset, count_ = count;
     words = divide_up(rows.width, kFeaturesAWord);
     panels = divide_up(count, kPanelRows);
@@ -33,7 +33,8 @@ class PackedRows : public Allocated {
     if constexpr (Tile::kUnsignedQueries) query_shift_ = int32_t(half_levels_);
     // Steps of the golden ratio spread any run of positions evenly over the rows. The first panels
     // are then a fair sample even of sorted data.
-    stride_ = int64_t(double(count) * 0.6180339887498949);
+    stride_ = in_order ? 1 : int64_t(double(count) * 0.6180339887498949);
+    positions_are_rows = in_order && !subset;
     while (common_divisor(stride_, count) != 1) ++stride_;
     return grid.fit(rows, half_levels_) && words_.allocate(panels * panel_words()) &&
            order.allocate(count) && residuals_.allocate(tasks());
@@ -91,6 +92,7 @@ class PackedRows : public Allocated {
   int64_t panel_words() const { return (1 + words) * kPanelRows; }
 
   Grid<D> grid;
+  bool positions_are_rows;
   int64_t words, panels;
   Buffer<int32_t> order;  // the row at each position
   double residual = 0;    // the largest of any row

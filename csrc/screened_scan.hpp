@@ -73,12 +73,16 @@ class ScreenedScan {
 
   // Returns false if it was interrupted.
   bool screen() {
-    // Chunks start small, because bars rise only between them.
-    for (int64_t begin = share_.begin, end; begin < share_.end; begin = end) {
+    const Range gap = skipped_panels();
+    for (int64_t seen = 0, total = share_.size() - gap.size(); seen < total;) {
       if (task_.should_stop()) return false;
-      const int64_t seen = begin - share_.begin;
-      end = lesser(begin + lesser(chunk_, greater(2 * seen, 64 / kPanelRows)), share_.end);
-      const double fraction = double(end - share_.begin) / double(share_.size());
+      const bool past_gap = share_.begin + seen >= gap.begin;
+      const int64_t begin = share_.begin + seen + (past_gap ? gap.size() : 0);
+      // Chunks start small, because bars rise only between them.
+      const int64_t length = lesser(chunk_, greater(2 * seen, 64 / kPanelRows));
+      const int64_t end = lesser(begin + length, past_gap ? share_.end : gap.begin);
+      seen += end - begin;
+      const double fraction = double(seen) / double(total);
       const int64_t rank = hopeful() ? likely_rank(job_.k, fraction) : job_.k;
       for (int64_t first = 0; first < count_; first += kQueries) {
         const int64_t size = lesser(kQueries, count_ - first);
@@ -92,6 +96,16 @@ class ScreenedScan {
       }
     }
     return true;
+  }
+
+  // The panels that all the task's queries skip: in cross-validation, their own fold.
+  Range skipped_panels() const {
+    Range gap = share_;
+    for (int64_t i = 0; i < count_; ++i) {
+      const Range rows = packed_.positions_are_rows ? task_.skipped(i) : Range{0, 0};
+      gap = {greater(gap.begin, divide_up(rows.begin, kPanelRows)), lesser(gap.end, rows.end / kPanelRows)};
+    }
+    return gap.size() > 0 ? gap : Range{share_.end, share_.end};
   }
 
   template <int kTileQueries>

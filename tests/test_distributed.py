@@ -249,6 +249,8 @@ def test_a_missing_extra_is_named():
 @pytest.fixture(scope="module")
 def client():
     with (
+        # By default a worker keeps trying to reach a killed one for half a minute.
+        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,

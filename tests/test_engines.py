@@ -65,6 +65,20 @@ def test_screen_at_every_tile_edge(kernels, kind, rng):
 
 
 @every_screen
+@pytest.mark.parametrize("in_order", [False, True])
+@pytest.mark.parametrize("split", [False, True])
+@pytest.mark.parametrize("skipped", [(0, 300), (130, 640), (700, 1000), (-50, 70), (990, 2000)])
+def test_screen_passes_over_a_fold(kernels, kind, in_order, split, skipped, rng):
+    rows, queries = rng.normal(size=(1000, 6)), rng.normal(size=(20, 6))
+    others = np.setdiff1d(np.arange(1000), np.arange(*skipped))
+    keys, places = oracle.search(rows[others], queries, 30, "sqeuclidean")
+    engine = kernels.screen(kind, core.Matrix(rows), None, 1, in_order)
+    lists, kept = run(engine, queries, 30, split=split, skip=np.tile(skipped, (20, 1)), budget=1000)
+    assert kept.mean() > 0.7
+    oracle.assert_same([part[kept] for part in lists], (keys[kept], others[places[kept]]))
+
+
+@every_screen
 @pytest.mark.parametrize("width", [700, 90_000])
 def test_saturated_wide_rows_do_not_overflow(kernels, kind, width, rng):
     rows = rng.choice([0, 255], (12, width)).astype(np.uint8)

@@ -25,6 +25,8 @@ class Batch:
         shape = len(queries), request.k
         self.lists = Ranked(np.empty(shape), np.empty(shape, dtype=np.int64))
         self.outcomes = np.empty(len(queries), dtype=np.int64)
+        self.light_run: tuple[core.Engine, int] | None = None
+        """The engine and budget of the last run, if that was too little work for threads."""
         self.piloted = math.inf  # how many queries were waiting at the last pilot of a tree
 
     def run(
@@ -42,7 +44,9 @@ class Batch:
         `cycles` is the cost of one query; `blocks` holds the sizes of block that suit the engine.
         """
         request, count = self.request, len(chosen)
-        threads = request.threads if cycles * count > _CYCLES_WORTH_THREADS else 1
+        is_light = cycles * count <= _CYCLES_WORTH_THREADS
+        threads = 1 if is_light else request.threads
+        self.light_run = (engine, budget) if is_light else None
         if (
             splittable
             and threads > 1

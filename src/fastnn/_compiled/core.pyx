@@ -1,12 +1,14 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """Runs the C++ kernels' tasks on OpenMP threads, without the GIL."""
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 from libcpp cimport bool
 from libcpp.atomic cimport atomic
+
+import numpy as np
 
 from .interface cimport (
     FNN_CAREFUL, FNN_FLOAT32, FNN_FLOAT64, FNN_HOPEFUL, FNN_MISJUDGED, FNN_RELUCTANT, FNN_SCREENS,
@@ -24,10 +26,14 @@ HAS_OPENMP = fnn_has_openmp()
 MISJUDGED = FNN_MISJUDGED
 HOPEFUL, CAREFUL, RELUCTANT = <int>FNN_HOPEFUL, <int>FNN_CAREFUL, <int>FNN_RELUCTANT
 
+cdef object empty = np.empty, INT64 = np.dtype(np.int64)
 cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 
 cdef enum:
     RUNNING, INTERRUPTED, OUT_OF_MEMORY
+
+cdef enum:
+    MOST_OF_A_FEW = 64
 
 cdef cppclass Watch:
     atomic[int] state
@@ -86,6 +92,15 @@ cdef class Matrix:
 
     def __dealloc__(self):
         PyBuffer_Release(&self.buffer)
+
+
+cdef void* address_of(array) except NULL:
+    """Where a new array's data lies, in a fraction of the time that a memoryview takes."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
+    cdef void* address = buffer.buf
+    PyBuffer_Release(&buffer)
+    return address
 
 
 cdef class SparseMatrix:
@@ -161,6 +176,30 @@ cdef class Engine:
         job.budget, job.guessing = budget, guessing
         self.run_job(self.search_task, &job, queries, threads)
 
+    def search_few(self, queries, int64_t k, double power, int64_t budget):
+        """`search` with the least overhead: on this thread, for a few plain queries.
+
+        Returns the keys and rows, or None if there are too many queries or one is given back.
+        """
+        cdef Matrix matrix = Matrix(queries)
+        cdef int64_t i, count = matrix.view.count
+        cdef int64_t[MOST_OF_A_FEW] outcomes
+        cdef fnn_job job
+        if count > MOST_OF_A_FEW:
+            return None
+        shape = count, k
+        keys, found = empty(shape), empty(shape, INT64)
+        memset(&job, 0, sizeof(job))
+        memset(outcomes, 0, sizeof(outcomes))
+        job.keys, job.found = <double*>address_of(keys), <int64_t*>address_of(found)
+        job.outcomes, job.pending_count, job.block, job.splits = &outcomes[0], count, count, 1
+        job.power, job.k, job.budget, job.guessing = power, k, budget, FNN_CAREFUL
+        self.run_job(self.search_task, &job, matrix, 1)
+        for i in range(count):
+            if outcomes[i] < 0:
+                return None
+        return keys, found
+
     def locate(
         self,
         Matrix queries not None,
@@ -221,14 +260,18 @@ cdef class Kernels:
         engine.search_task = self.table.exact_search
         return engine
 
-    def screen(self, int kind, Matrix rows not None, const int64_t[::1] subset, int threads):
+    def screen(
+        self, int kind, Matrix rows not None, const int64_t[::1] subset, int threads,
+        bool in_order=False,
+    ):
         cdef const fnn_screen* screen = &self.table.screens[kind]
         cdef Engine engine = engine_over(rows)
         cdef const int64_t* chosen = NULL
         cdef int64_t count = rows.view.count
         if subset is not None:
             chosen, count = &subset[0], subset.shape[0]
-        return engine.build(&screen.engine, screen.create(&rows.view, chosen, count), threads)
+        cdef void* created = screen.create(&rows.view, chosen, count, in_order)
+        return engine.build(&screen.engine, created, threads)
 
     def tree(self, Matrix rows not None, int threads):
         cdef Engine engine = engine_over(rows)

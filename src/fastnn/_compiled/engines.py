@@ -100,6 +100,7 @@ class Screen(Engine):
         super().__init__(kernels, rows, 2)
         self.kind = kind
         self._subset = subset
+        self._in_order = False
         self._count = len(rows if subset is None else subset)
         self._tile_queries, _, self._features_a_cycle = kernels.screens[kind]
         self._features_a_word = 4 >> kind
@@ -122,6 +123,9 @@ class Screen(Engine):
         most = 96 if self._count * self._words < 2**21 else 384
         most = max(tile, min(most, self._SHORTLISTS_A_TASK // budget))
         blocks = range(min(8 * tile, most // tile * tile), most + 1, tile)
+        # Only cross-validation skips long ranges, and it shuffles its rows.
+        skip = batch.request.skip
+        self._in_order = skip is not None and bool(skip[0, 1] - skip[0, 0] > 256)
         engine = self.built(batch.request.threads)
         guessing = core.CAREFUL if len(chosen) < self._FEWEST_HOPEFUL else core.HOPEFUL
         returned = batch.run(engine, chosen, cycles, blocks, budget, guessing)
@@ -142,7 +146,7 @@ class Screen(Engine):
         return self._count * (60 + 2 * self._width) + 50_000
 
     def _build(self, rows: core.Matrix, threads: int) -> core.Engine:
-        return self._kernels.screen(self.kind, rows, self._subset, threads)
+        return self._kernels.screen(self.kind, rows, self._subset, threads, self._in_order)
 
 
 class Tree(Engine):

@@ -55,7 +55,7 @@ cdef extern from "fastnn.h" nogil:
         void (*destroy)(void*) noexcept nogil
 
     ctypedef struct fnn_screen:
-        void* (*create)(const fnn_matrix*, const int64_t*, int64_t) noexcept nogil
+        void* (*create)(const fnn_matrix*, const int64_t*, int64_t, bool) noexcept nogil
         fnn_engine engine
         int64_t tile_queries, most_features
         double features_a_cycle

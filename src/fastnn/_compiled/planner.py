@@ -5,6 +5,7 @@ The exact scan gives none back. Every engine is exact, so the choice affects onl
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,12 @@ _PROBE_QUERIES = 24
 _MOST_REMEMBERED = 256
 
 
+class _Plan(NamedTuple):
+    engine: Engine
+    rival_cycles: float
+    light_run: tuple[core.Engine, int] | None
+
+
 class Planner:
     def __init__(
         self, kernels: core.Kernels, rows: Array, power: float, algorithm: str, reused: bool
@@ -29,7 +36,7 @@ class Planner:
         self._power = power
         self._reused = reused
         self._queries_seen = 0
-        self._favourites: dict[tuple[int, int, int, bool], tuple[Engine, float]] = {}
+        self._plans: dict[tuple[int, int, int, bool], _Plan] = {}
         self._engines: list[Engine] = []
         if algorithm != "brute":
             self._engines.append(Tree(kernels, rows, power))
@@ -37,40 +44,49 @@ class Planner:
             self._engines += [ExactScan(kernels, rows, power), *self._screens(None)]
 
     def nearest(self, request: Request) -> Ranked:
-        batch = Batch(request, self._power)
-        count = len(batch.outcomes)
-        pending = np.arange(count, dtype=np.int64)
+        queries, k, _, bounds, skip = request
+        count = len(queries)
         # An index that has answered many queries will probably answer as many again.
         self._queries_seen += count
         expected = max(self._queries_seen, _FEWEST_EXPECTED_BY_AN_INDEX) if self._reused else count
-        situation = request.k, count.bit_length(), expected.bit_length(), request.bounds is None
-        favourite = self._favourites.get(situation)
+        is_plain = bounds is None and skip is None
+        situation = k, count.bit_length(), expected.bit_length(), is_plain
+        plan = self._plans.get(situation)
+        if plan and plan.light_run and is_plain:
+            built, budget = plan.light_run
+            if lists := built.search_few(queries, k, self._power, budget):
+                return Ranked(*lists)
 
-        untried = self._engines
-        may_have_copies = True
-        while True:
-            engine, rival_cycles = favourite or _cheapest(untried, batch, pending, expected / count)
-            offered = len(pending)
+        batch = Batch(request, self._power)
+        plan = self._answer(batch, plan, expected / count)
+        if plan is None or len(self._plans) > _MOST_REMEMBERED:
+            self._plans.clear()
+        if plan is not None:
+            self._plans[situation] = plan
+        return batch.lists
+
+    def _answer(self, batch: Batch, plan: _Plan | None, uses: float) -> _Plan | None:
+        """Fill the batch's lists. Return how most were filled, if that is worth remembering."""
+        count = len(batch.outcomes)
+        pending = np.arange(count, dtype=np.int64)
+        untried, may_have_copies, success = self._engines, True, None
+        while len(pending):
+            engine, rival_cycles = plan[:2] if plan else _cheapest(untried, batch, pending, uses)
+            offered, plan = len(pending), None
             pending = _attempt(engine, batch, pending, rival_cycles)
-            if 2 * len(pending) > offered:
-                self._favourites.pop(situation, None)
-                if offered > _PROBE_QUERIES:
-                    engine.release()
-            elif not favourite and 2 * offered > count and engine in self._engines:
-                if len(self._favourites) > _MOST_REMEMBERED:
-                    self._favourites.clear()
-                self._favourites[situation] = engine, rival_cycles
-            if not len(pending):
-                return batch.lists
-            favourite = None
+            if 2 * (offered - len(pending)) > count and engine in self._engines:
+                success = _Plan(engine, rival_cycles, batch.light_run)
+            elif 2 * len(pending) > offered > _PROBE_QUERIES:
+                engine.release()
             untried = [other for other in untried if other is not engine]
             if isinstance(engine, Screen) and may_have_copies and len(pending) > 100:
                 # No screen can tell copies of a row apart, but only the first few can matter.
                 may_have_copies = False
-                subset = without_surplus_copies(self._rows, request.k, request.skip)
+                subset = without_surplus_copies(self._rows, batch.request.k, batch.request.skip)
                 if subset is not None:
                     untried = [other for other in untried if not isinstance(other, Screen)]
                     untried += self._screens(subset)
+        return success
 
     def _screens(self, subset: Ints | None) -> list[Engine]:
         return [
