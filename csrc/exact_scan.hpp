@@ -66,8 +66,10 @@ class ExactScan {
               [begin](int64_t place) { return begin + place; }, group.task.skipped(group.first + i),
               group.lists[i]);
         }
-      } else if (group.count <= kQueries / 2) {
-        scan_in_lanes<T, kVectors / 2>(metric, group, columns, part);
+      } else if (group.count <= 2 * D::kLanes) {
+        scan_in_lanes<T, 2>(metric, group, columns, part);
+      } else if (group.count <= 3 * D::kLanes) {
+        scan_in_lanes<T, 3>(metric, group, columns, part);
       } else {
         scan_in_lanes<T, kVectors>(metric, group, columns, part);
       }

@@ -30,8 +30,8 @@ class Engine:
         budget: int = 0,
         guessing: int = ...,
     ) -> None: ...
-    def search_few(
-        self, queries: Array | Csr, k: int, power: float, budget: int
+    def search_plain(
+        self, queries: Array | Csr, k: int, power: float, budget: int = 0, threads: int = 1, block: int = 0
     ) -> tuple[Floats, Ints] | None: ...
     def locate(self, queries: Matrix, pending: Ints, places: Ints, threads: int) -> None: ...
 

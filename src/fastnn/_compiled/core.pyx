@@ -7,6 +7,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 from libcpp cimport bool
 from libcpp.atomic cimport atomic
+from libcpp.vector cimport vector
 
 import numpy as np
 
@@ -31,9 +32,6 @@ cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 
 cdef enum:
     RUNNING, INTERRUPTED, OUT_OF_MEMORY
-
-cdef enum:
-    MOST_OF_A_FEW = 64
 
 cdef cppclass Watch:
     atomic[int] state
@@ -176,27 +174,27 @@ cdef class Engine:
         job.budget, job.guessing = budget, guessing
         self.run_job(self.search_task, &job, queries, threads)
 
-    def search_few(self, queries, int64_t k, double power, int64_t budget):
-        """`search` with the least overhead: on this thread, for a few plain queries.
+    def search_plain(
+        self, queries, int64_t k, double power, int64_t budget=0, int threads=1, int64_t block=0
+    ):
+        """`search` with the least overhead, for queries without bounds or skipped rows.
 
-        Returns the keys and rows, or None if there are too many queries or one is given back.
+        Returns the keys and rows, or None if the engine gives any query back.
         """
         cdef Matrix matrix = Matrix(queries)
-        cdef int64_t i, count = matrix.view.count
-        cdef int64_t[MOST_OF_A_FEW] outcomes
+        cdef int64_t outcome, count = matrix.view.count
+        cdef vector[int64_t] outcomes
         cdef fnn_job job
-        if count > MOST_OF_A_FEW:
-            return None
+        outcomes.resize(count)
         shape = count, k
         keys, found = empty(shape), empty(shape, INT64)
         memset(&job, 0, sizeof(job))
-        memset(outcomes, 0, sizeof(outcomes))
         job.keys, job.found = <double*>address_of(keys), <int64_t*>address_of(found)
-        job.outcomes, job.pending_count, job.block, job.splits = &outcomes[0], count, count, 1
-        job.power, job.k, job.budget, job.guessing = power, k, budget, FNN_CAREFUL
-        self.run_job(self.search_task, &job, matrix, 1)
-        for i in range(count):
-            if outcomes[i] < 0:
+        job.outcomes, job.pending_count, job.block = outcomes.data(), count, block or count
+        job.power, job.k, job.splits, job.budget, job.guessing = power, k, 1, budget, FNN_CAREFUL
+        self.run_job(self.search_task, &job, matrix, threads)
+        for outcome in outcomes:
+            if outcome < 0:
                 return None
         return keys, found
 

@@ -4,6 +4,7 @@ The cheapest engine goes first, and those queries that it gives back go to the c
 The exact scan gives none back. Every engine is exact, so the choice affects only the time.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from fastnn._compiled import core
 from fastnn._compiled.batch import Batch
 from fastnn._compiled.copies import without_surplus_copies
 from fastnn._compiled.engines import Engine, ExactScan, Screen, Tree
+from fastnn._compiled.small import MOST_SMALL_PRODUCT, search_small
 from fastnn._seam import Ranked, Request
 from fastnn._types import Array, Ints
 
@@ -34,27 +36,35 @@ class Planner:
         self._kernels = kernels
         self._rows = rows
         self._power = power
+        self._algorithm = algorithm
         self._reused = reused
         self._queries_seen = 0
         self._plans: dict[tuple[int, int, int, bool], _Plan] = {}
-        self._engines: list[Engine] = []
-        if algorithm != "brute":
-            self._engines.append(Tree(kernels, rows, power))
-        if algorithm != "kd_tree":
-            self._engines += [ExactScan(kernels, rows, power), *self._screens(None)]
+
+    @functools.cached_property
+    def _engines(self) -> list[Engine]:
+        arguments = self._kernels, self._rows, self._power
+        if self._algorithm == "kd_tree":
+            return [Tree(*arguments)]
+        scans = [ExactScan(*arguments), *self._screens(None)]
+        return scans if self._algorithm == "brute" else [Tree(*arguments), *scans]
 
     def nearest(self, request: Request) -> Ranked:
         queries, k, _, bounds, skip = request
         count = len(queries)
+        is_plain = bounds is None and skip is None
+        is_small = count * self._rows.size <= MOST_SMALL_PRODUCT
+        if is_small and is_plain and not self._reused and self._algorithm == "auto":
+            return search_small(self._kernels, self._rows, self._power, request)
+
         # An index that has answered many queries will probably answer as many again.
         self._queries_seen += count
         expected = max(self._queries_seen, _FEWEST_EXPECTED_BY_AN_INDEX) if self._reused else count
-        is_plain = bounds is None and skip is None
         situation = k, count.bit_length(), expected.bit_length(), is_plain
         plan = self._plans.get(situation)
         if plan and plan.light_run and is_plain:
             built, budget = plan.light_run
-            if lists := built.search_few(queries, k, self._power, budget):
+            if lists := built.search_plain(queries, k, self._power, budget):
                 return Ranked(*lists)
 
         batch = Batch(request, self._power)
