@@ -1,9 +1,9 @@
 """Set up an environment in .venv, build fastnn into it, and run one job.
 
-    python run.py demo             the demo
-    python run.py test [ARGS]      the tests; ARGS go to pytest, as in `test --benchmark-only`
-    python run.py lint             ruff, mypy, cython-lint and clang-format
-    python run.py bench [NAMES]    the benchmarks that write docs/performance.md
+python run.py demo             the demo
+python run.py test [ARGS]      the tests; ARGS go to pytest, as in `test --benchmark-only`
+python run.py lint             ruff, mypy, cython-lint and clang-format
+python run.py bench [NAMES]    the benchmarks that write docs/performance.md
 """
 
 import os

@@ -41,7 +41,10 @@ def compare_with_peers():
         f"{', '.join(versions)}.",
     )
     main = peers.measure(workloads.MAIN)
-    write("main ratios", report.ratios_table(main, workloads.MAIN, {"fastnn": 4.5, "fastnn AVX2": 2.5}))
+    write(
+        "main ratios",
+        report.ratios_table(main, workloads.MAIN, {"fastnn": 4.5, "fastnn AVX2": 2.5}),
+    )
     write("main times", report.times_table(main))
     write("headline", report.headline(main["gauss30-k1"]), ROOT / "README.md")
     report.draw(main, ROOT / "docs/images/performance.png", cpu())

@@ -98,7 +98,13 @@ def measure():
             own(_one_of_a_million, "fastnn"),
             2,
         ),
-        Comparison("gauss30-k1, two threads", "one thread", own(_search, 100_000, None, 1), two_threads, 1.8),
+        Comparison(
+            "gauss30-k1, two threads",
+            "one thread",
+            own(_search, 100_000, None, 1),
+            two_threads,
+            1.8,
+        ),
         Comparison(
             "gauss30-k1 with 1M rows",
             "100,000 rows, times ten",

@@ -4,7 +4,9 @@ import pytest
 
 import fastnn
 
-both_backends = pytest.mark.parametrize("backend", sorted({fastnn.available_backends()[0], "numpy"}))
+both_backends = pytest.mark.parametrize(
+    "backend", sorted({fastnn.available_backends()[0], "numpy"})
+)
 
 
 @both_backends
@@ -19,7 +21,15 @@ def test_validate_wdbc(benchmark, backend):
 @both_backends
 @pytest.mark.parametrize(
     ("rows", "width"),
-    [(1000, 30), (10_000, 30), (100_000, 30), (400_000, 30), (100_000, 2), (100_000, 8), (100_000, 128)],
+    [
+        (1000, 30),
+        (10_000, 30),
+        (100_000, 30),
+        (400_000, 30),
+        (100_000, 2),
+        (100_000, 8),
+        (100_000, 128),
+    ],
 )
 def test_classify_gaussians(benchmark, backend, rows, width):
     benchmark.group = f"nn_classify, {rows:>7,} x {width:>3}, 10,000 queries"

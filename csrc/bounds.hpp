@@ -113,9 +113,7 @@ struct FloatBound {
 
  private:
   static constexpr double kUnderflow = 0x1p-63;
-  static double slack(int64_t terms) {
-    return (2.25 * double(terms) + 16) * 0x1p-24;
-  }
+  static double slack(int64_t terms) { return (2.25 * double(terms) + 16) * 0x1p-24; }
   // Strictly below: converting moves a value by at most 2^-24 of itself, or by under FLT_MIN.
   static Score float_below(double value) {
     return value < -1e38 ? kLowest : Score(value - fabs(value) * 0x1p-23 - 2.0 * FLT_MIN);

@@ -103,7 +103,8 @@ class ScreenedScan {
     Range gap = share_;
     for (int64_t i = 0; i < count_; ++i) {
       const Range rows = packed_.positions_are_rows ? task_.skipped(i) : Range{0, 0};
-      gap = {greater(gap.begin, divide_up(rows.begin, kPanelRows)), lesser(gap.end, rows.end / kPanelRows)};
+      gap = {greater(gap.begin, divide_up(rows.begin, kPanelRows)),
+             lesser(gap.end, rows.end / kPanelRows)};
     }
     return gap.size() > 0 ? gap : Range{share_.end, share_.end};
   }

@@ -155,7 +155,11 @@ def test_a_limit_of_one_starts_no_thread(limit, variables):
     [
         ("0::/", {"cpu.max": "100000 100000"}, 1),
         ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
-        ("3:cpu,cpuacct:/x", {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        (
+            "3:cpu,cpuacct:/x",
+            {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"},
+            1,
+        ),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 12),
     ],
 )
@@ -174,7 +178,10 @@ def test_container_quota_on_a_large_host(tmp_path, monkeypatch, groups, files, c
 @pytest.mark.parametrize(
     ("package", "call"),
     [
-        ("sklearn.neighbors", "peer.NearestNeighbors(algorithm='brute').fit(rows).kneighbors(rows, 1)"),
+        (
+            "sklearn.neighbors",
+            "peer.NearestNeighbors(algorithm='brute').fit(rows).kneighbors(rows, 1)",
+        ),
         ("faiss", "peer.knn(*[rows.astype('float32')] * 2, 1)"),
     ],
 )

@@ -55,7 +55,9 @@ class Batch:
         ):
             self._run_split(engine, chosen, budget, guessing)
         else:
-            block = count if threads == 1 and count < blocks.stop else _block(count, threads, blocks)
+            block = (
+                count if threads == 1 and count < blocks.stop else _block(count, threads, blocks)
+            )
             engine.search(
                 self.queries, *self.lists, self.outcomes, chosen, request.bounds, request.skip,
                 self.power, threads, block, 1, budget, guessing,

@@ -117,7 +117,9 @@ class Screen(Engine):
     def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
         k, tile = batch.request.k, self._tile_queries
         cycles = self.query_cycles(len(chosen), k)
-        affordable = min(max(rival_cycles - cycles, cycles) / self._survivor_cycles, self._LONGEST_SHORTLIST)
+        affordable = min(
+            max(rival_cycles - cycles, cycles) / self._survivor_cycles, self._LONGEST_SHORTLIST
+        )
         budget = 4 * k + 64 + int(affordable)
         # Rows that do not fit the cache need more queries to share each trip to memory.
         most = 96 if self._count * self._words < 2**21 else 384

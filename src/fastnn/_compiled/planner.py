@@ -133,7 +133,11 @@ def _cheapest(
 
 def _attempt(engine: Engine, batch: Batch, pending: Ints, rival_cycles: float) -> Ints:
     """Let an engine answer what it can. If it has a rival, it must first pass a probe."""
-    if isinstance(engine, ExactScan) or rival_cycles == math.inf or len(pending) < 32 * _PROBE_QUERIES:
+    if (
+        isinstance(engine, ExactScan)
+        or rival_cycles == math.inf
+        or len(pending) < 32 * _PROBE_QUERIES
+    ):
         return engine.answer(batch, pending, rival_cycles)
     places = np.arange(_PROBE_QUERIES) * (len(pending) // _PROBE_QUERIES)
     returned = engine.answer(batch, pending[places], rival_cycles)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from fastnn._backends import current_backend
 from fastnn._columns import Names, column_names, in_training_order
-from fastnn._features import Matrix, reaches_2_53, as_array, as_queries, as_training
+from fastnn._features import Matrix, as_array, as_queries, as_training, reaches_2_53
 from fastnn._finder import ALGORITHMS, Finder, own_rows
 from fastnn._labelled import as_labels
 from fastnn._metrics import METRIC_NAMES, Metric, as_metric
