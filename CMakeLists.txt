@@ -25,6 +25,7 @@ function(add_extension name folder)
   cython_transpile(src/${folder}/${name}.pyx LANGUAGE CXX OUTPUT_VARIABLE generated)
   python_add_library(${name} MODULE ${generated} ${ARGN} WITH_SOABI USE_SABI 3.11)
   target_include_directories(${name} PRIVATE csrc)
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:MSVC>:/EHsc>)
   install(TARGETS ${name} DESTINATION ${folder})
 endfunction()
 

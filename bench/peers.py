@@ -146,7 +146,7 @@ def time_library(name, path, limit):
 
 
 def measure(workloads):
-    """For each workload, each library's Result; None for missing data, or a library that cannot run."""
+    """For each workload, each library's Result; None where data or a library is missing."""
     os.environ["OMP_NUM_THREADS"] = str(THREADS)
     results = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -234,7 +234,8 @@ def test_no_growth_over_100_000_calls(name):
             for call in range(count):
                 index.search(small[call % 100], 1 + call % 3)
                 if call % 100 == 0:
-                    fastnn.search(rows[:700], rows[:60], algorithm=["brute", "kd_tree"][call % 200 > 0])
+                    algorithm = "brute" if call % 200 else "kd_tree"
+                    fastnn.search(rows[:700], rows[:60], algorithm=algorithm)
             return status("VmRSS"), sys.getrefcount(small), sys.getrefcount(rows)
         before, after = calls(3000), calls(100_000)
         print(after[0] - before[0] < 1024, after[1:] == before[1:])

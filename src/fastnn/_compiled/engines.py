@@ -25,7 +25,8 @@ class Engine(ABC):
         self._kernels = kernels
         self._rows = rows
         self._power = power
-        self._count, self._width = rows.shape
+        self._count: int = len(rows)
+        self._width: int = rows.shape[1]
         self._built: core.Engine | None = None
         # One lock a process: a forked child would inherit a lock that no thread will release.
         self._locks: dict[int, threading.RLock] = {}

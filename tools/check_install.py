@@ -1,0 +1,46 @@
+"""Check an installed fastnn: its backend, OpenMP, the demo, and the tests that need no extra.
+
+Run it with the Python that has fastnn and the `test` dependency group.
+"""
+
+import argparse
+import platform
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import fastnn
+
+ROOT = Path(__file__).resolve().parent.parent
+CORE_TESTS = "backends cases datasets engines errors pickle predict search validator words"
+HAS_SIMD = platform.machine().lower() in ("x86_64", "amd64", "aarch64", "arm64")
+
+
+def describe() -> str:
+    backend = fastnn.available_backends()[0]
+    if backend == "numpy":
+        return "numpy"
+    from fastnn import _compiled, _words  # noqa: F401 (the second must load too)
+
+    if backend == "portable" and HAS_SIMD:
+        return "no-simd"
+    return "full" if _compiled.HAS_OPENMP else "no-openmp"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--expect", default="full", help="full, no-openmp, no-simd or numpy")
+    parser.add_argument("--build-only", action="store_true", help="skip the demo and the tests")
+    options = parser.parse_args()
+    fastnn.show_config()
+    if describe() != options.expect:
+        sys.exit(f"expected a '{options.expect}' installation, but found '{describe()}'")
+    if not options.build_only:
+        tests = [ROOT / f"tests/test_{name}.py" for name in CORE_TESTS.split()]
+        with tempfile.TemporaryDirectory() as outside:
+            for command in (
+                ["fastnn", "demo"],
+                ["pytest", "-q", "--hypothesis-profile=brief", *tests],
+            ):
+                subprocess.run([sys.executable, "-m", *command], cwd=outside, check=True)

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Installs fastnn in the less usual ways and checks each. Needs the wheel in dist/, and clang++ with
+# libomp. The arguments are other Python interpreters to try the wheel on.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# check PYTHON EXPECTED PIP_ARGUMENTS...
+check() {
+  echo "== $*"
+  "$1" -m venv --clear "$work"
+  "$work/bin/pip" install -q --no-cache-dir pytest pytest-benchmark hypothesis "${@:3}"
+  "$work/bin/python" tools/check_install.py --expect "$2"
+}
+
+for python in "$@"; do check "$python" full dist/*.whl; done
+CXX=clang++ check python3 full "git+file://$PWD"
+check python3 no-openmp --config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON dist/*.tar.gz
+CXX=no-such-compiler check python3 numpy dist/*.tar.gz
+
+# The whole suite on the oldest versions that pyproject.toml allows (pandas 2.2.0 warns on import).
+check python3 full dist/*.whl numpy==1.26.0 scikit-learn==1.6.0 pandas==2.2.1 tqdm==4.66.0 \
+  matplotlib==3.8.0 'pyparsing<3.3' 'pillow<11.3' 'dask[array,distributed]==2024.8.0'
+"$work/bin/python" -m pytest -q --hypothesis-profile=brief

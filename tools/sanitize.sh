@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs the property tests under GCC's AddressSanitizer and UBSan. Run by `run.py sanitize`.
+set -euo pipefail
+target=$PWD/build/sanitized
+rm -rf "$target"
+CXX=g++ FASTNN_REQUIRE_CORE=1 python -m pip install -q --no-deps --no-build-isolation \
+  --target "$target" --config-settings=build-dir=build/sanitize \
+  --config-settings=cmake.define.FASTNN_SANITIZE=ON --config-settings=install.strip=false .
+
+# Python itself is not instrumented, so the runtime is loaded first, and Python's leaks are ignored.
+LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
+  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc PYTHONPATH=$target \
+  python -m pytest -q --capture=sys -k "not numpy" \
+  tests/test_{engines,planner,search,radius,sparse,words}.py "$@"
