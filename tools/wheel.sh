@@ -9,6 +9,7 @@ if command -v micromamba >/dev/null && [ "$(uname -m)" = x86_64 ]; then
   [ -d "$toolchain" ] ||
     micromamba create -qy -p "$toolchain" -c conda-forge gxx_linux-64=13 sysroot_linux-64=2.28
   export CXX=$toolchain/bin/x86_64-conda-linux-gnu-g++
+  # This compiler's C++ library is newer than those of old systems.
   export LDFLAGS="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL"
 else
   echo "Using the system's compiler: the wheel will need this machine's glibc or a newer one."
