@@ -188,7 +188,7 @@ def test_many_threads(backend, rng):
         (["a", math.nan], r"texts\[1\].*missing"),
         (["a", b"b"], r"texts\[1\].*decode"),
         ([Path("a.txt")], "read the file"),
-        ([["red", "apple"]], r"texts\[0\] must be a string"),
+        ([["red", "apple"]], r"texts\[0\] must be a string.*join"),
     ],
 )
 def test_bad_texts(texts, message):

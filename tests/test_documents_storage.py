@@ -145,6 +145,15 @@ def test_saving_again_keeps_links_and_permissions(path):
     assert_alike(DocumentIndex.load(path), DocumentIndex(TEXTS))
 
 
+@posix_only
+def test_saving_to_a_pipe_leaves_it_a_pipe(path):
+    os.mkfifo(path)
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        DocumentIndex(TEXTS).save(path)
+        assert pipe.read(2) == b"PK"
+    assert path.is_fifo()
+
+
 def test_a_newer_format(path):
     np.savez(path, format=2)
     with pytest.raises(ValueError, match="format 2, from a newer fastnn"):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from fastnn._documents.counting import Vocabulary, count_words
 from fastnn._documents.tokens import folded
 
-INVISIBLE = {0xAD, 0x2060, 0xFEFF, *range(0x200C, 0x2010), *range(0xFE00, 0xFE10)}
+IGNORED = {0x2120, 0x2122, 0xAD, 0x2060, 0xFEFF, *range(0x200C, 0x2010), *range(0xFE00, 0xFE10)}
 AWKWARD = "aAb1 _-\0\n'ßİΣς\u0301\u0345\u00ad\u200d\u200bकिﬁ㎒한𝐀😀\ufe0f\ud800\udfff\U0010ffff"
 
 
@@ -28,7 +28,7 @@ def counter(request):
 
 
 def naive_words(text):
-    text = "".join(character for character in text if ord(character) not in INVISIBLE)
+    text = "".join(character for character in text if ord(character) not in IGNORED)
     words = [[]]
     for character in unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold()):
         category = unicodedata.category(character)[0]
@@ -71,6 +71,7 @@ def assert_naive(texts, counter):
         ("_snake_case_ 3.14 x2", ["snake", "case", "3", "14", "x2"]),
         ("I \u2764\ufe0f it😀\u0301so", ["i", "it", "so"]),
         ("a\0b\ud800c\udfff\r\nd", ["a", "b", "c", "d"]),
+        ("Apple™ Music℠", ["apple", "music"]),
         ("", []),
         (" ... \u0301", []),
     ],

@@ -344,7 +344,8 @@ def _as_texts(texts: Any) -> list[str]:
     listed = list(texts)
     for row, text in enumerate(listed):
         if not isinstance(text, str):
-            raise _not_text(f"texts[{row}]", text, '; for a missing text, use ""')
+            fix = "; join its parts" if np.iterable(text) else '; for a missing text, use ""'
+            raise _not_text(f"texts[{row}]", text, fix)
     return listed
 
 

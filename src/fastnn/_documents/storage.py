@@ -4,8 +4,6 @@ import contextlib
 import io
 import itertools
 import os
-import shutil
-import uuid
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +13,7 @@ import numpy as np
 
 from fastnn._arguments import one_of
 from fastnn._csr import Csr
+from fastnn._documents.atomic import replacing
 from fastnn._documents.counting import Bags, Vocabulary
 from fastnn._documents.weighting import WEIGHTINGS
 from fastnn._labelled import as_labels
@@ -69,21 +68,8 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Contents:
 def write(contents: Contents, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = to_arrays(contents)
     arrays["labels"] = _without_objects(arrays["labels"])
-    target = Path(os.path.realpath(path))  # a symbolic link stays one
-    draft = target.parent / f".fastnn-{uuid.uuid4().hex}.tmp"
-    try:
-        with draft.open("xb") as file:
-            with contextlib.suppress(OSError):  # no earlier file, or a disk without permissions
-                shutil.copymode(target, draft)
-            np.savez(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    with replacing(path) as file:
+        np.savez(file, **arrays)
 
 
 def read(path: str | os.PathLike[str]) -> Contents:

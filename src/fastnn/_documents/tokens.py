@@ -14,8 +14,9 @@ Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 # The kinds of character, as in csrc/words.hpp. A mark continues a word but cannot begin one.
 _SEPARATOR, _MARK, _LETTER = range(3)
 # These change how a word is drawn, not which word it is: the soft hyphen, joiners, direction
-# marks, variation selectors and the byte order mark.
-_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff]")
+# marks, variation selectors and the byte order mark. The signs ™ and ℠ would be normalised to
+# letters, and so join the name before them.
+_IGNORED = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff™℠]")
 # Normalising sorts a run of combining marks in quadratic time, so runs far longer than any
 # language has are cut by a mark that nothing is sorted across. Two halfwidth letters become marks.
 _LONG_RUN_OF_MARKS = re.compile(r"[^\0-\u02ff](?:[^\w\0-\u02ff]|[\uff9e\uff9f]){100}")
@@ -26,7 +27,7 @@ def folded(text: str) -> str:
     """The one spelling of all texts that differ only in case or in how they are encoded."""
     if text.isascii():
         return text.lower()
-    text = _LONG_RUN_OF_MARKS.sub(_CUT_RUN, _INVISIBLE.sub("", text))
+    text = _LONG_RUN_OF_MARKS.sub(_CUT_RUN, _IGNORED.sub("", text))
     # Some characters have a case only once decomposed, and folding may leave a text uncomposed.
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text).casefold())
 
