@@ -55,7 +55,7 @@ def in_subprocess(arguments, without, **environment):
     return subprocess.run(
         [sys.executable, "-c", code, *arguments],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         env=os.environ | environment,
         check=False,
     )
@@ -149,7 +149,7 @@ def test_messages_name_flags_that_work(run, content, flag):
         ("validate absent.csv", 1, "no file absent.csv"),
         ("validate .", 1, "folder"),
         ("validate pets", 1, "--folds 4 or fewer"),
-        ("validate pets --regress", 1, "line 2, has 'cat'"),
+        ("validate pets --regress", 1, "line 2, has 'cat' as its label"),
         ("validate pets --label sort", 1, "--label 3"),
         ("validate pets --plot absent/k.png", 1, "no folder absent"),
         ("predict pets absent.csv", 1, "absent.csv: "),
@@ -206,16 +206,40 @@ def test_predict_chooses_k_and_scores_a_labelled_file(run):
     assert err.endswith("0.5000\n")
 
 
+@pytest.mark.parametrize("odd", ["NA", "1.5"])
+def test_one_odd_test_label_is_one_mistake(run, odd):
+    err = run("predict a b", a="x,y\n1,0\n2,1\n", b=f"x,y\n1,0\n2,1\n2,1\n2,{odd}\n")[1]
+    assert err.endswith("0.7500\n")
+
+
+def test_test_labels_in_another_spelling_are_shown(run):
+    err = run("predict a b --drop id", a=PETS, b="kilos,coat,kind\n3,long,Cat.\n")[1]
+    assert re.search("not scored.*'Cat.'.*'cat'", err)
+
+
+def test_blank_rows_that_shift_the_answers_are_warned_of(run):
+    assert "blank" not in run("predict a b --drop id", a=PETS, b="33,long\n3,short\n,\n\n")[1]
+    assert "blank rows" in run("predict a b --drop id", b="33,long\n,\n3,short\n")[1]
+
+
+def test_a_question_mark_as_a_class_is_warned_of(run):
+    assert "'?' is taken as a class" in run("validate d", d=PETS + "5,3,long,?\n")[1]
+
+
+def test_wide_characters_line_up(run):
+    out = run("validate d --drop id --folds 2", d=PETS.replace("cat", "子猫"))[0]
+    assert out.splitlines()[-3:] == ["        dog  子猫", "  dog     2     0", "  子猫    0     2"]
+
+
 def test_output_is_whole_or_untouched(run, monkeypatch):
     assert run("predict a a --drop id -o out", a=PETS)[0] == ""
     written = Path("out").read_text()
     assert written == "kind\ncat\ncat\ndog\ndog\n"
 
-    def fill_the_disk(path, content):
-        path.write_text("half")
+    def fill_the_disk(descriptor):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
     assert "out: No space left" in run("predict a a --drop id -k 3 -o out", 1)[1]
     assert (Path("out").read_text(), sorted(os.listdir())) == (written, ["a", "out"])
 
@@ -226,6 +250,12 @@ def test_users_text_stays_text(run):
         out, err = run(line, d=data)
         assert "\x1b" not in out + err
     assert out.splitlines() == ["kind", "'=1+1", r"\x1b[31mred", "-5", "+"]
+
+
+@pytest.mark.parametrize("label", ["a;=1+1", "a\t=1+1", "a,=1+1"])
+def test_no_separator_sets_a_formula_free(run, label):
+    run("predict d d --decimal , -o out", d=f'x;kind\n1;"{label}"\n2;b\n3;b\n')
+    assert Path("out").read_text().splitlines()[1] == f'"{label}"'
 
 
 def test_progress_shows_on_a_terminal(run, monkeypatch):
@@ -256,6 +286,10 @@ def test_similar_among_two_files(run):
     assert out == f"{0.5**0.5:.3f}  b\n"
 
 
+def test_similar_among_empty_files_warns_once(run):
+    assert run("similar . pear", a="", b="")[1].count("no document has a word") == 1
+
+
 def test_pictures(run, monkeypatch):
     pytest.importorskip("matplotlib")
     assert "end it in .png" in run("validate wdbc --plot k.doc", 1)[1]
@@ -281,6 +315,13 @@ def test_the_demo_needs_neither_extras_nor_the_compiled_backend():
     assert (wdbc, gaussians) == (pytest.approx(0.917, abs=0.02), pytest.approx(0.845, abs=0.05))
     assert "nothing to compare" in done.stdout
     assert done.stderr.startswith("fastnn: warning:")
+
+
+def test_redirected_labels_survive_a_narrow_locale(tmp_path):
+    path = tmp_path / "pets.csv"
+    path.write_text(PETS.replace("cat", "猫"), encoding="utf-8")
+    done = in_subprocess(["predict", path, path], [], PYTHONIOENCODING="cp1252")
+    assert done.stdout.split() == ["kind", "猫", "猫", "dog", "dog"]
 
 
 def test_built_in_data_needs_no_extra_and_a_picture_names_its_own():

@@ -51,6 +51,8 @@ RESAVES = {
     "quotes": lambda text: each_line(text, lambda line: '"' + line.replace(",", '", "') + '"'),
     "trailing commas": lambda text: text.replace("\n", ",\n"),
     "one trailing comma": lambda text: text.replace("\n", ",\n", 1),
+    "joined with a byte-order mark": lambda text: text.replace("\n5", "\n\ufeff5"),
+    "zero-width space": lambda text: text.replace("dog", "dog\u200b", 1),
     "empty first column": lambda text: each_line(text, lambda line: "," + line),
 }
 
@@ -95,6 +97,11 @@ def test_what_csv_writes_comes_back_exactly(tmp_path_factory, rows, separator, q
     [
         ("Pets\n\n" + CLEAN, "line 3,", {"skip_rows": 2}),
         ('A 5" title,,\n' + CLEAN, "line 2,", {"skip_rows": 1}),
+        (
+            "# width height kind\n" + CLEAN.partition("\n")[2].replace(",", " "),
+            "line 1, has 4 words",
+            {"skip_rows": 1},
+        ),
         ("sep=,\n" + CLEAN.partition("\n")[2], "line 1,", {"skip_rows": 1}),
         (CLEAN.replace(",", ";").replace(".", ","), "line 2, has '1,5'", {"decimal": ","}),
         (CLEAN.replace("width", "2020"), "line 1, could be a header", {"header": True}),
@@ -125,6 +132,8 @@ def test_the_option_that_a_message_names_settles_it(read, content, message, opti
     [
         (CLEAN + "\n\nnine,1,cat\n", "line 8, has 'nine' in column 'width', among numbers"),
         (CLEAN.replace("cat", '"c\nat"', 1) + "x,1,cat\n", "line 7, has 'x'"),
+        (CLEAN + "\ufeff" + CLEAN, "line 6, repeats the header"),
+        (("colour,class\n" + "red,e\nblue,p\n" * 6) * 2, "line 14, repeats the header"),
         (CLEAN + "1_0,1,cat\n", "line 6, has '1_0'"),
         (CLEAN + "inf,1,cat\n", "line 6, .* not a finite number"),
         (CLEAN + "1e999,1,cat\n", "line 6, .* not a finite number"),
@@ -161,6 +170,8 @@ def test_faults_are_named(read, content, message):
         ("a,b\n9007199254740993,x\n1,y\n", r"beyond 2\*\*53"),
         (CLEAN + "1,1,Cat\n", "line 6, has 'Cat' .* apart from 'cat'"),
         ("a,b\n10 kg,1\n12 kg,2\n9 kg,1\n", "line 2, has '10 kg'"),
+        ("a,b\n1,1\n2,1\n" + "#DIV/0!,2\n" * 3, "line 4, has '#DIV/0!' .* as categories"),
+        ("a,b\n1.5,1\n" + "unknown,2\n" * 5, "line 3, has 'unknown' .* as categories"),
         ("a;b\n1.200;x\n950;y\n", "line 2, has '1.200'"),
         ("1,2,1\n3,4,1\n5,6,2\n7,8,2\n16,20,6\n", "line 5, holds the sums"),
     ],
@@ -202,7 +213,8 @@ def test_labels_are_numbers_only_if_all_are(read, typed, expected):
 
 
 def test_text_features_are_one_hot(read):
-    table = read("M,1,2,x\nF,2,more,y\nNA,3,more,x\nM,4,4,y\nF,5,more,x\n", header=False)
+    with pytest.warns(UserWarning, match="'more' in column 2"):
+        table = read("M,1,2,x\nF,2,more,y\nNA,3,more,x\nM,4,4,y\nF,5,more,x\n", header=False)
     assert table.names == [
         *("column 0=F", "column 0=M", "column 0=NA", "column 1"),
         *("column 2=2", "column 2=4", "column 2=more"),
@@ -215,7 +227,7 @@ def test_text_features_are_one_hot(read):
 
 
 def test_a_table_of_words_alone(read):
-    rows = "red,flat,e\nblue,round,p\n" * 12
+    rows = "red,flat,e\nblue,round,p\nred,round,e\n" * 8
     assert len(read(rows).labels) == len(read("colour,cap,class\n" + rows).labels) == 24
 
 

@@ -92,7 +92,8 @@ def _add_reading(group: Any, prefix: str) -> None:
         text = "the labels' column: a name, or a position from 0 (default: the last)"
         add("label", text, type=_column, metavar="C")
         add("drop-incomplete", "leave out rows with missing values", action="store_true")
-    add("drop", "columns to leave out", type=_column, nargs="+", action="extend", metavar="C")
+    text = "columns to leave out, with spaces between them; put it after the file names"
+    add("drop", text, type=_column, nargs="+", action="extend", metavar="C")
     add_pair("header", "the first line has names (default: told from it)", "it is data")
     text = "a character, tab or space (default: told from the first lines)"
     add("separator", text, type=_separator, metavar="S")

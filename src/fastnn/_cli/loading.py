@@ -94,7 +94,7 @@ def _as_table(data: Floats, regress: bool) -> Table:
     width = data.shape[1] - 1
     fields = tuple(Field(f"column {column}", column, None) for column in range(width))
     roles = Roles(tuple(range(width)), width, width + 1, None)
-    origin = Origin(roles, fields, f"column {width}", np.ones(len(data), dtype=bool), False)
+    origin = Origin(roles, fields, f"column {width}", np.ones(len(data), dtype=bool))
     labels = data[:, -1] if regress else data[:, -1].astype(np.int64)
     return Table(data[:, :-1], labels, [field.name for field in fields], origin)
 

@@ -1,14 +1,13 @@
 """Where the command's words and files go."""
 
 import importlib.util
-import io
-import os
-import shutil
 import sys
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fastnn._documents.atomic import replacing
 from fastnn._extras import needs_extra
 from fastnn._printable import printable
 
@@ -26,9 +25,18 @@ def shows_progress() -> bool:
 
 def print_columns(rows: Sequence[Sequence[str]]) -> None:
     """Print a table, indented, with its first column to the left and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:
-        print(f"  {name.ljust(widths[0])}", *map(str.rjust, cells, widths[1:]), sep="  ")
+        padded = [
+            " " * (w - _width(cell)) + cell for cell, w in zip(cells, widths[1:], strict=True)
+        ]
+        print("", name + " " * (widths[0] - _width(name)), *padded, sep="  ")
+
+
+def _width(text: str) -> int:
+    """The columns that `text` takes on a terminal."""
+    spacing = [character for character in text if unicodedata.category(character) != "Mn"]
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in spacing)
 
 
 def destination(name: str, inputs: Sequence[str] = ()) -> Path:
@@ -42,26 +50,6 @@ def destination(name: str, inputs: Sequence[str] = ()) -> Path:
         if path.exists() and other.exists() and path.samefile(other):
             raise ValueError(f"{name} is also an input, which would be lost; name another file")
     return path
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """After a failure, the file is as it was."""
-    if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-        path.write_bytes(content)
-        return
-    target = path.resolve()
-    draft = target.with_name(f".fastnn-{os.urandom(6).hex()}.part")
-    try:
-        if target.exists():
-            target.open("ab").close()  # renaming would pass over its write protection
-        draft.write_bytes(content)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Picture:
@@ -79,7 +67,6 @@ class Picture:
         self.ax: Axes = self._figure.add_subplot()
 
     def save(self) -> None:
-        content = io.BytesIO()
-        self._figure.savefig(content, format=self._format)
-        write_whole(self._path, content.getvalue())
+        with replacing(self._path) as file:
+            self._figure.savefig(file, format=self._format)
         note(f"drew {self._path}")

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sys
 from argparse import Namespace
 from typing import Any
@@ -10,16 +11,18 @@ from typing import Any
 import numpy as np
 
 from fastnn._cli.loading import load_test, load_training
-from fastnn._cli.output import destination, note, shows_progress, write_whole
+from fastnn._cli.output import destination, note, shows_progress
 from fastnn._cli.review import account, note_left_out, review
 from fastnn._cli.scoring import as_folds, as_ks, cross_validate, score_name, score_text
+from fastnn._documents.atomic import replacing
 from fastnn._metrics import as_metric
 from fastnn._predict import weighted_neighbours
 from fastnn._printable import printable
 from fastnn._tables.cells import is_number
+from fastnn._tables.errors import quoted
 from fastnn._tables.table import Table
 from fastnn._types import Array
-from fastnn._voting import running_means, vote
+from fastnn._voting import mean_target, vote
 
 
 def predict(options: Namespace) -> None:
@@ -40,10 +43,7 @@ def predict(options: Namespace) -> None:
         None,
         progress=progress,
     )
-    if options.regress:
-        predicted = running_means(labels.astype(np.float64)[rows], None)[:, -1]
-    else:
-        predicted = vote(labels, rows, None)
+    predicted = mean_target(labels[rows], None) if options.regress else vote(labels, rows, None)
 
     # A row that was left out keeps its place, so that the answers line up with the test file.
     answers = np.full(len(test._origin.kept), None)
@@ -57,12 +57,19 @@ def predict(options: Namespace) -> None:
     if path is None:
         sys.stdout.write(text)
     else:
-        write_whole(path, text.encode())
+        with replacing(path) as file:
+            file.write(text.encode())
 
     for line in account(training):
         note(line)
     note_left_out(test, "test ")
-    note(f"predicted {len(predicted)} rows with k = {k}" + (f", into {path}" if path else ""))
+    if test._origin.blank_rows:
+        note(
+            f"warning: {options.test} has blank rows between others ({test._origin.blank_rows} in "
+            "all), which get no answer; delete them if the answers are to line up with the file"
+        )
+    count = f"{len(predicted)} row{'s' * (len(predicted) > 1)}"
+    note(f"predicted {count} with k = {k}" + (f", into {path}" if path else ""))
     if test.labels is not None:
         _note_score(test, test.labels, predicted, labels, options)
 
@@ -82,21 +89,19 @@ def _choose_k(training: Table, labels: Array, options: Namespace) -> int:
 def _note_score(
     test: Table, actual: Array, predicted: Array, known: Array, options: Namespace
 ) -> None:
-    if options.regress:
-        score = np.square(predicted - actual).mean()
-    elif set(known.tolist()).isdisjoint(actual.tolist()):
+    column, regress = f"{test._origin.label_name} of {options.test}", options.regress
+    if known.dtype.kind == "i" and actual.dtype.kind in "UO":  # a word, such as NA, among numbers
+        predicted, known = predicted.astype(str), known.astype(str)
+    if not regress and set(known.tolist()).isdisjoint(actual.tolist()):
         note(
-            f"warning: {test._origin.label_name} of {options.test} was taken for labels, but the "
-            "training rows have none of them; if another column is the extra one, pass "
-            "--test-no-labels and name it with --test-drop"
+            f"warning: {column} is not scored, as none of its labels, such as "
+            f"{quoted(str(actual[0]))}, is a training label, such as {quoted(str(known[0]))}; "
+            "spell them alike or, if they are not labels, pass --test-no-labels and name the "
+            "extra column with --test-drop"
         )
         return
-    else:
-        score = np.mean(predicted.astype(str) == actual.astype(str))
-    name, regress = score_name(options.regress), options.regress
-    note(
-        f"{name} against {test._origin.label_name} of {options.test}: {score_text(score, regress)}"
-    )
+    score = np.mean(np.square(predicted - actual) if regress else predicted == actual)
+    note(f"{score_name(regress)} against {column}: {score_text(score, regress)}")
 
 
 def _as_csv(cells: list[Any], decimal: str, for_terminal: bool) -> str:
@@ -110,6 +115,13 @@ def _as_csv(cells: list[Any], decimal: str, for_terminal: bool) -> str:
 
     texts = {cell: as_text(cell) for cell in set(cells)}
     content = io.StringIO()
-    writer = csv.writer(content, delimiter=";" if decimal == "," else ",", lineterminator="\n")
+    # A spreadsheet may split at any separator, and run what follows it as a formula.
+    splits = any(isinstance(cell, str) and re.search("[,;\t]", cell) for cell in texts)
+    writer = csv.writer(
+        content,
+        delimiter=";" if decimal == "," else ",",
+        lineterminator="\n",
+        quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL,
+    )
     writer.writerows([texts[cell]] for cell in cells)
     return content.getvalue()

@@ -83,7 +83,7 @@ def _review_classes(table: Table, labels: Array) -> None:
     if labels.dtype.kind == "f":
         raise ValueError(
             f"the label, {origin.label_name}, holds fractions such as "
-            f"{labels[(labels != np.rint(labels)).argmax()]:g}, which are not classes; "
+            f"{labels[(labels != np.rint(labels)).argmax()]}, which are not classes; "
             f"{choose}, or --regress to predict numbers"
         )
     classes = np.unique(labels).tolist()
@@ -93,6 +93,8 @@ def _review_classes(table: Table, labels: Array) -> None:
             f"warning: the labels are numbers but for {listed(list(map(quoted, words)))}, "
             "which is taken as a class; correct or delete such rows if it is not one"
         )
+    elif "?" in classes:
+        note("warning: the label '?' is taken as a class; delete such rows if it means unknown")
     if len(classes) == 1:
         note(f"warning: every row has the same label; if {origin.label_name} is not it, {choose}")
     elif len(classes) > max(20, len(labels) / 2):

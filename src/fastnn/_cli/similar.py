@@ -59,6 +59,7 @@ def _closest(texts: list[str], query: str, k: int) -> fastnn.Neighbors:
     with warnings.catch_warnings():
         # TF-IDF gives no weight to a word that nearly every file has: in a small folder, any word.
         warnings.filterwarnings("ignore", "every word has weight 0")
+        warnings.filterwarnings("ignore", "no document has a word")  # the second index says it
         found = fastnn.DocumentIndex(texts).search(query, k)
     if not len(found.indices):
         found = fastnn.DocumentIndex(texts, weighting="counts").search(query, k)

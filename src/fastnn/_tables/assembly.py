@@ -36,6 +36,7 @@ def assemble(
     if text_labels and label is not None:
         text.add(label)
     grid = Grid(layout, {*roles.features, *([] if label is None else [label])}, text)
+    doubts.refuse_repeated_header(grid)
     doubts.refuse_totals_row(grid)
     doubts.refuse_hidden_header(grid)
     if like is None:
@@ -51,7 +52,7 @@ def assemble(
     gaps = {position: _gaps(column) for position, column in columns.items()}
     if label is not None:
         if numeric_labels:
-            grid.columns[label] = values.as_numbers(grid, label)
+            grid.columns[label] = values.as_targets(grid, label)
         if optional_labels and _gaps(grid.columns[label]).any():
             label = None
         else:
@@ -72,12 +73,15 @@ def assemble(
             doubts.warn_of_spellings(grid, position, column, rows)
             if position != label:
                 doubts.warn_of_units(grid, position, column, rows)
+                if like is None:
+                    doubts.warn_of_numbers(grid, position, column, rows)
     origin = Origin(
         roles if like is None else like._origin.roles,
         fields,
         "" if label is None else layout.name(label),
         kept,
         layout.names is not None,
+        grid.blank_rows,
     )
     return Table(features, labels, [name for field in fields for name in field.names], origin)
 

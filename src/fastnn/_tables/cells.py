@@ -19,7 +19,8 @@ _DRESSED_NUMBER = re.compile(
 
 def tidy(cell: str) -> str:
     """Without the differences that nobody sees: outer spaces, and how accents are composed."""
-    return unicodedata.normalize("NFC", cell.strip())
+    # Joining files leaves their byte-order marks, and copying from a page its zero-width spaces.
+    return unicodedata.normalize("NFC", cell.strip().strip("\ufeff\u200b "))
 
 
 def is_number(cell: str, marks: str = ".,") -> bool:

@@ -18,6 +18,23 @@ _WITH_UNIT = re.compile(r"-?\d+\s*(\D+)")
 _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
+def refuse_repeated_header(grid: Grid) -> None:
+    """Joining files leaves the header of each."""
+    named = [
+        (c, name) for c, name in zip(grid.columns, grid.layout.names or (), strict=False) if name
+    ]
+    texts = [(column, name) for column, name in named if isinstance(column, Text)]
+    if not named or len(texts) < len(named):
+        return
+    repeats = np.logical_and.reduce([column.where(name.__eq__) for column, name in texts])
+    if repeats.any():
+        raise TableError(
+            f"{grid.at(int(repeats.argmax()))} repeats the header",
+            "delete it or, if both lines are data, pass {}",
+            ("header", False),
+        )
+
+
 def refuse_totals_row(grid: Grid) -> None:
     last = len(grid) - 1
     for column in grid.columns if last > 1 else ():
@@ -81,6 +98,19 @@ def warn_of_units(grid: Grid, position: int, column: Text, rows: Array) -> None:
         warnings.warn(
             f"{grid.at(rows[0])} has {quoted(column.cell(0))} in {grid.layout.mention(position)}, "
             "which is encoded as categories; if these are measurements, delete the unit",
+            stacklevel=2,
+        )
+
+
+def warn_of_numbers(grid: Grid, position: int, column: Text, rows: Array) -> None:
+    """Among numbers, a recurring word may be a grade (2, 4, more) or a gap (2, 4, unknown)."""
+    words = list(filter(is_word, column.values))
+    if words and len(words) <= sum(map(is_number, column.values)):
+        row = int(column.where(is_word).argmax())
+        warnings.warn(
+            f"{grid.at(rows[row])} has {quoted(column.cell(row))} in "
+            f"{grid.layout.mention(position)}, so the numbers there are encoded as categories; "
+            "if it stands for a missing value, delete it throughout",
             stacklevel=2,
         )
 

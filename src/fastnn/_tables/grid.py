@@ -77,6 +77,11 @@ class Grid:
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def blank_rows(self) -> int:
+        """How many stand between the others."""
+        return int(np.ptp(self._rows)) + 1 - len(self)
+
     def at(self, row: int) -> str:
         """The start of a message about a row."""
         source = self.layout.source

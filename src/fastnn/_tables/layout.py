@@ -101,6 +101,12 @@ def find_layout(
             "export it again or, if its one line is data, pass {}",
             ("header", False),
         )
+    if source.separator == SPACES and first.reach > max(row.reach for row in rows[1:]):
+        raise TableError(
+            f"{source.at(first.line)} has {first.reach} words above rows of {width} values",
+            "write one word for each column, without a leading #, or pass over the line with {}",
+            ("skip_rows", first.last_line),
+        )
     width = max(first.reach, min(width, len(first.cells)))
     below = replace(source, skip=first.last_line)
     return Layout(below, tuple(first.cells[:width]), width, rows[1:], False)
@@ -132,12 +138,13 @@ def _starts_with_header(
         return True
     if _counts_up(filled):
         raise unclear_header(source, rows[0].line, "its numbers count up, as column names may")
+    others = [row for row in rows if row.cells != rows[0].cells]  # joined files repeat the header
     recurring = [
         cell
         for column, cell in enumerate(first)
         if column not in numeric
         and cell not in GAPS
-        and (cell in categories or cell in _column(rows[1:], column))
+        and (cell in categories or cell in _column(others, column))
     ]
     above_numbers = [first[column] for column in numeric if column < len(first)]
     words = [cell for cell in above_numbers if is_word(cell)]

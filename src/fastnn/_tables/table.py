@@ -29,7 +29,9 @@ class Origin(NamedTuple):
     label_name: str
     kept: Array
     """For each row of the file, whether the table has it."""
-    has_header: bool
+    has_header: bool = False
+    blank_rows: int = 0
+    """How many stand between the rows of data."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,11 +23,10 @@ def holds_categories(column: Array | Text) -> bool:
     for value, count in zip(column.values, counts, strict=True):
         if not is_gap(value):
             (words if is_word(value) else numbers)[value] = count
-    if not words or not all(value.isdecimal() for value in numbers):
-        return words.total() > 4 * numbers.total()
     # Grades such as 2, 3, 4, 5more: few values, and the words are a good share of the rows.
     recurring = words.total() >= max(3, 2 * len(words), numbers.total() / 4)
-    return (recurring and len(numbers) <= 10) or words.total() > 4 * numbers.total()
+    grades = recurring and len(numbers) <= 10 and all(map(str.isdecimal, numbers))
+    return grades or words.total() > 4 * numbers.total()
 
 
 def as_numbers(grid: Grid, position: int) -> Array:
@@ -46,6 +45,19 @@ def as_numbers(grid: Grid, position: int) -> Array:
             stacklevel=2,
         )
     return numbers
+
+
+def as_targets(grid: Grid, position: int) -> Array:
+    """As `as_numbers`, for the labels of a regression, which cannot just be left out."""
+    column = grid.columns[position]
+    if isinstance(column, Text) and (words := column.where(is_word)).any():
+        row = int(words.argmax())
+        raise TableError(
+            f"{grid.at(row)} has {quoted(column.cell(row))} as its label, in "
+            f"{grid.layout.mention(position)}, but regression needs a number",
+            "correct that line, or take the labels from a column of numbers",
+        )
+    return as_numbers(grid, position)
 
 
 def categories_of(grid: Grid, position: int, column: Text) -> tuple[str, ...]:
