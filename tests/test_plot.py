@@ -61,6 +61,20 @@ def test_k_curve(task, sign, name):
     assert ax.get_ylabel() == name
 
 
+def test_a_perfect_regression_is_not_an_accuracy_of_0():
+    tuning = fastnn.tune_k(np.eye(10), np.ones(10), task="regress")
+    assert plot.k_curve(tuning).get_ylabel() == "Mean squared error"
+
+
+def test_a_range_is_one_feature():
+    assert len(plot.regression((range(6), range(6))).lines) == 2
+
+
+def test_long_class_numbers_stay_apart():
+    legend = plot.decision_regions([[0, 0, 1234567.0], [1, 1, 1234568.0]]).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["1234567", "1234568"]
+
+
 def test_names_are_drawn_as_typed():
     pandas = pytest.importorskip("pandas")
     data = pandas.DataFrame({r"$\oops$": [0, 1], "y": [5, 5], "kind": ["$^$", "_b"]})
@@ -76,6 +90,7 @@ def test_names_are_drawn_as_typed():
         (lambda: plot.decision_regions(np.eye(4)), ValueError, "3 features"),
         (lambda: plot.decision_regions(np.arange(60).reshape(20, 3)), ValueError, "20 classes"),
         (lambda: plot.decision_regions([[0, np.nan, 1]]), ValueError, "NaN at row 0"),
+        (lambda: plot.decision_regions(np.eye(2)), ValueError, "1 feature but .* shows 2$"),
         (lambda: plot.regression(np.eye(3)), ValueError, "2 features"),
         (lambda: plot.regression(np.eye(2)), ValueError, "largest k that works is 2"),
         (lambda: plot.k_curve([0.9, 0.8]), TypeError, "tune_k"),

@@ -1,6 +1,6 @@
 """The functions of `fastnn.plot`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,7 +88,7 @@ def decision_regions(
         )
         for code, colour in enumerate(colours)
     ]
-    names = [f"{label:g}" if isinstance(label, float) else label for label in classes.tolist()]
+    names = [f"{label:.15g}" if isinstance(label, float) else label for label in classes.tolist()]
     # Named afterwards, as Matplotlib hides an entry that starts with an underscore.
     legend = ax.legend(marks, ["class"] * len(marks), loc="upper right")
     for entry, name in zip(legend.get_texts(), names, strict=True):
@@ -136,7 +136,8 @@ def k_curve(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
     best = mean[ks == tuning.best_k][0]
     ax.plot(tuning.best_k, best, "*", markersize=14, label=f"Best: k = {tuning.best_k}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    _name_axes(ax, "Neighbours, k", "Mean squared error" if tuning.scores.min() < 0 else "Accuracy")
+    negated = np.signbit(tuning.scores).any()  # even a perfect regression's -0.0
+    _name_axes(ax, "Neighbours, k", "Mean squared error" if negated else "Accuracy")
     ax.legend()
     return ax
 
@@ -175,7 +176,7 @@ def regression(
     """
     labelled = split_labels(data, label_column, "data")
     if getattr(labelled.features, "ndim", None) == 1 or (
-        isinstance(labelled.features, list) and np.ndim(labelled.features[:1]) == 1
+        isinstance(labelled.features, Sequence) and np.ndim(labelled.features[:1]) == 1
     ):
         name = getattr(labelled.features, "name", None)
         column = np.reshape(np.asarray(labelled.features), (-1, 1))
@@ -207,10 +208,9 @@ def _points(data: Labelled, width: int) -> Floats:
     features = data.features.toarray() if hasattr(data.features, "toarray") else data.features
     rows = checked_features(features, "data")
     if rows.shape[1] != width:
-        raise ValueError(
-            f"data has {rows.shape[1]} features but this picture shows {width}; pass only those "
-            f"to draw, as in (X[:, :{width}], y)"
-        )
+        fix = f"; pass only those to draw, as in (X[:, :{width}], y)" * (rows.shape[1] > width)
+        count = f"{rows.shape[1]} feature{'s' * (rows.shape[1] != 1)}"
+        raise ValueError(f"data has {count} but this picture shows {width}{fix}")
     return np.asarray(rows[:], dtype=np.float64)
 
 
