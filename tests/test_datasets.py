@@ -147,3 +147,8 @@ def test_abalone_error(backend, k, rmse):
     for test in (folds == fold for fold in range(5)):
         errors[test] = fastnn.nn_regress(data[~test], data[test, :-1], k) - data[test, -1]
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(rmse, abs=0.1)
+
+
+def test_a_bad_random_state_is_named():
+    with pytest.raises(TypeError, match="random_state must be"):
+        fastnn.datasets.make_gaussians(random_state="seed")

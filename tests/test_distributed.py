@@ -312,3 +312,10 @@ def test_a_worker_killed_in_mid_run(client, rng, tmp_path):
     oracle.assert_same(found, oracle.search(data, queries, 7))
     assert victim not in client.nthreads()
     client.wait_for_workers(2, timeout=60)  # its replacement must be up before the cluster closes
+
+
+def test_a_masked_label_is_placed_in_the_whole_array():
+    X = da.zeros((8, 1), chunks=4)
+    y = da.from_array(np.ma.masked_equal(np.arange(8), 6), chunks=4)
+    with pytest.raises(ValueError, match=r"training\[4:\] has a masked value at row 2"):
+        compute(fastnn.distributed.nn_classify((X, y), [[0]]))

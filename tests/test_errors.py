@@ -166,3 +166,15 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "tqdm.auto", None)
     with pytest.raises(ModuleNotFoundError, match=r"fastnn-exact\[tables\]"):
         fastnn.search(ROWS, ROWS, progress=True)
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_a_missing_label_among_variable_width_strings():
+    labels = np.array(["a", np.nan], dtype=np.dtypes.StringDType(na_object=np.nan))
+    with pytest.raises(ValueError, match="label nan at row 1"):
+        fastnn.nn_classify(([[0], [1]], labels), [[0]])
+
+
+def test_a_target_beyond_float64():
+    with pytest.raises(ValueError, match="labels of training must be numbers"):
+        fastnn.nn_regress([[0, 10**400]], [[0]])

@@ -127,3 +127,43 @@ def test_numbered_columns_are_positions_but_years_are_names():
     training.columns, test.columns = ["y", 2019, 2020], [2020, 2021]
     with pytest.raises(ValueError, match="pass the same columns"):
         fastnn.nn_classify(training, test, label_column=0)
+
+
+@pytest.mark.parametrize("select", [[1, 2], [2, 1], [2, 0]])
+def test_numbered_columns_are_not_paired_with_other_numbers(select):
+    pd = pytest.importorskip("pandas")
+    table = pd.DataFrame([[0, 9, 1], [9, 0, 2]])
+    with pytest.raises(ValueError, match="test still has the label column 2"):
+        fastnn.nn_classify(table, table[select])
+    with pytest.raises(ValueError, match="pass the same columns"):
+        fastnn.search(table[[0, 1]], table[select])
+
+
+def test_a_list_of_series_is_matched_by_name():
+    pd = pytest.importorskip("pandas")
+    training = pd.DataFrame({"a": [0, 9], "b": [9, 0], "y": [1, 2]})
+    test = [pd.Series({"b": 8, "a": 0}), pd.Series({"a": 8, "b": 0})]
+    assert fastnn.nn_classify(training, test).tolist() == [1, 2]
+    rows = [row for _, row in training.iterrows()]
+    assert fastnn.nn_classify(rows, [[0, 8]]).tolist() == [1]
+
+
+@pytest.mark.parametrize("labels", [[2**63 + 1, 2], [2**53 + 1, 0.5], [1, b"a"], [1e20, 2.0]])
+def test_a_list_of_labels_is_not_converted(labels):
+    predicted = fastnn.nn_classify(([[0], [9]], labels), [[0], [9]]).tolist()
+    assert list(map(repr, predicted)) == list(map(repr, labels))
+
+
+def test_large_integers_beside_fractional_labels_get_a_warning():
+    with pytest.warns(UserWarning, match=r"training has integers beyond 2\*\*53"):
+        fastnn.nn_regress([[2**60 + 1, 0.5], [0, 1.5]], [[0]])
+
+
+@pytest.mark.parametrize("unit", [2.0**-1074, 2.0**-1022, 2.0**490])
+@pytest.mark.parametrize("size", [2.0**-700, 2.0**700])
+def test_distance_weights_do_not_depend_on_the_unit(backend, unit, size):
+    X, options = np.array([[1], [3], [4]]), {"k": 3, "metric": "manhattan", "weights": "distance"}
+    assert fastnn.nn_classify((X * unit, [7, 2, 2]), [0], **options).tolist() == [7]
+    y = np.array([10, 20, 90])
+    expected = fastnn.nn_regress((X, y), [0], **options) * size
+    assert fastnn.nn_regress((X * unit, y * size), [0], **options) == expected

@@ -78,3 +78,9 @@ def test_a_result_larger_than_memory_is_refused(monkeypatch):
     monkeypatch.setattr(_resources, "memory_limit", lambda: 2**30)
     with pytest.raises(MemoryError, match="fewer neighbours or fewer queries"):
         fastnn.Index(np.zeros((2000, 1))).within(np.zeros((100_000, 1)), 1)
+
+
+def test_a_row_is_not_lost_to_underflow(backend):
+    index = fastnn.Index([[1.7e-162] * 3])  # at 2.9e-162, but each square is rounded far up
+    with pytest.raises(ValueError, match="underflows"):
+        index.within([0, 0, 0], 3e-162)

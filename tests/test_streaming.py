@@ -120,3 +120,15 @@ def test_neither_features_nor_labels_are_copied(rng, mapped, predict, column, sc
     finally:
         tracemalloc.stop()
     assert peak < table.nbytes / 4
+
+
+def test_a_radius_search_takes_mapped_queries_in_batches(mapped, monkeypatch):
+    monkeypatch.setattr(_finder, "_BATCH_ELEMENTS", 2**14)
+    queries = mapped(np.ones((2000, 1000), dtype=np.float32))
+    index = fastnn.Index(np.zeros((3, 1000)))
+    tracemalloc.start()
+    found = index.within(queries, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(found) == len(queries)
+    assert peak < queries.nbytes / 4

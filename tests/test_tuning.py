@@ -131,3 +131,11 @@ def test_the_smallest_split_limits_k(X, y):
 def test_bad_arguments(X, y, options, error, message):
     with pytest.raises(error, match=message):
         fastnn.tune_k(X, y, **options)
+
+
+def test_a_splitter_may_give_masks(X, y):
+    mask = np.arange(len(X)) < 10
+    found = fastnn.tune_k(X, y, cv=Splitter([(mask, ~mask)]))
+    expected = fastnn.tune_k(X, y, cv=Splitter([(np.flatnonzero(mask), np.flatnonzero(~mask))]))
+    assert found.ks.tolist() == list(range(1, 11))
+    np.testing.assert_array_equal(found.scores, expected.scores)

@@ -1,5 +1,7 @@
 """`n_validator`: its folds, what a classifier is handed, and the one-search shortcut."""
 
+import functools
+
 import numpy as np
 import oracle
 import pytest
@@ -164,3 +166,25 @@ def test_an_error_names_the_row_before_the_shuffle(table, classifier):
     table[31, 2] = np.nan
     with pytest.raises(ValueError, match="data has NaN at row 31, column 2"):
         fastnn.n_validator(table, 5, classifier)
+
+
+def test_a_partial_s_label_column_is_not_replaced(table):
+    classifier = functools.partial(fastnn.nn_classify, label_column=0)
+    with pytest.raises(ValueError, match="pass label_column=0 to n_validator"):
+        fastnn.n_validator(table, 3, classifier)
+    options = {"label_column": 0, "random_state": 0}
+    expected = fastnn.n_validator(table, 3, fastnn.nn_classify, **options)
+    assert fastnn.n_validator(table, 3, classifier, **options) == expected
+
+
+@pytest.mark.parametrize("p", [2, 4])
+def test_a_classifier_may_abstain_with_text(p):
+    def classifier(training, test):
+        return ["unsure" if row[0] == 0 else 7 for row in test]
+
+    assert fastnn.n_validator([[0, 7], [1, 7], [2, 7], [3, 7]], p, classifier) == 0.75
+
+
+def test_k_given_twice_is_blamed_on_the_classifier(table):
+    with pytest.raises(TypeError, match=r"nn_classify.*multiple values"):
+        fastnn.n_validator(table, 3, fastnn.nn_classify, 3, k=3)

@@ -27,12 +27,17 @@ def in_training_order(queries: Any, name: str, expected: Names, label: Hashable 
     """`queries` with its columns in the order of `expected`, if both have names."""
     if expected is None:
         return queries
+    if isinstance(queries, list | tuple) and queries and hasattr(queries[0], "iloc"):
+        return [in_training_order(row, name, expected, label) for row in queries]
     found = column_names(queries)
     if found is None or found == expected:
         return queries
     if set(found) == set(expected) and len(set(found)) == len(found) == len(expected):
         return named_columns(queries, expected)
-    if _are_positions(found) or _are_positions(expected):
+    if found == tuple(range(len(found))):  # unnamed columns
+        return queries
+    # Where both sides use a number, it names one column, which must not be paired with another.
+    if (_are_positions(found) or _are_positions(expected)) and set(found).isdisjoint(expected):
         return queries
     if label in found and label not in expected:
         raise ValueError(f"{name} still has the label column {label!r}; remove it")

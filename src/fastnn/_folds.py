@@ -27,14 +27,8 @@ class Folds(NamedTuple):
             raise ValueError(f"{name}={count} is more folds than the {rows} rows; use fewer folds")
         size, longer = divmod(rows, count)  # as np.array_split cuts
         edges = np.arange(count + 1, dtype=np.int64)
-        try:
-            generator = np.random.default_rng(random_state)
-        except (TypeError, ValueError) as error:
-            raise type(error)(
-                "random_state must be a whole number from 0 up, a numpy.random.Generator or None, "
-                f"not {random_state!r:.60}"
-            ) from error
-        return cls(generator.permutation(rows), edges * size + np.minimum(edges, longer))
+        order = as_generator(random_state).permutation(rows)
+        return cls(order, edges * size + np.minimum(edges, longer))
 
     @classmethod
     def one_a_row(cls, rows: int) -> "Folds":
@@ -52,6 +46,16 @@ class Folds(NamedTuple):
         """Each fold's mean of `values`, which are in the order of `order`."""
         sums: Floats = np.add.reduceat(values, self.edges[:-1], dtype=np.float64)
         return sums / (self.edges[1:] - self.edges[:-1])
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            "random_state must be a whole number from 0 up, a numpy.random.Generator or None, "
+            f"not {random_state!r:.60}"
+        ) from error
 
 
 def checked_features(features: Any, name: str) -> Matrix:

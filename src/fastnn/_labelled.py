@@ -9,7 +9,7 @@ import numpy as np
 
 from fastnn._arguments import is_whole
 from fastnn._columns import Names, column_names, named_columns
-from fastnn._features import LazyRows, as_array, is_streamed
+from fastnn._features import LazyRows, as_array, is_streamed, reaches_2_53
 from fastnn._types import Array, Floats, Ints
 
 
@@ -41,7 +41,7 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
     if hasattr(data, "tocsr"):
         raise ValueError(f"{name} is sparse; pass its labels beside it, as a tuple (X, y)")
     names = column_names(data)
-    table: Any = _as_table(data, name) if names is None else data
+    table: Any = as_cells(data, name) if names is None else data
     if table.shape[:1] == (0,):
         raise ValueError(f"{name} has no rows; pass at least one training row")
     if len(table.shape) != 2 or table.shape[1] < 2:
@@ -59,7 +59,8 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
     else:
         features, labels = without_column(table, column, name), table[:, column]
         if isinstance(data, list | tuple):
-            labels = [row[column] for row in data]  # integers stay integers
+            # From the rows themselves, so that integers stay integers.
+            labels = [row.iloc[column] if hasattr(row, "iloc") else row[column] for row in data]
     return Labelled(
         features,
         as_labels(labels, len(table), name),
@@ -99,14 +100,29 @@ def label_position(label_column: Any, width: int, names: Names, name: str) -> in
     return operator.index(label_column) % width
 
 
+def as_cells(values: Any, name: str) -> Array:
+    """`values` as an array: of objects, if one type for a whole list would change some of them.
+
+    NumPy turns numbers and NaN beside text into text, and rounds large integers beside fractions.
+    """
+    array = as_array(values, name)
+    if not isinstance(values, list | tuple):
+        return array
+    if array.dtype.kind in "US":
+        text = str if array.dtype.kind == "U" else bytes
+        changed = not all(issubclass(kind, text) for kind in set(map(type, values)))
+    else:
+        changed = (
+            array.dtype == np.float64
+            and reaches_2_53(array)
+            and (np.array(values, dtype=object) != array).any()
+        )
+    return np.array(values, dtype=object) if changed else array
+
+
 def as_labels(values: Any, count: int, name: str, first_row: int = 0) -> Array:
-    labels = as_array(values, f"the labels of {name}")
-    if (
-        labels.dtype.kind == "U"
-        and isinstance(values, list | tuple)
-        and not all(isinstance(label, str) for label in values)
-    ):
-        labels = np.array(values, dtype=object)  # NumPy has turned NaN or numbers into text
+    part = f"{name}[{first_row}:]" if first_row else name
+    labels = as_cells(values, f"the labels of {part}")
     if labels.shape == (count, 1):
         labels = labels[:, 0]
     if labels.shape != (count,):
@@ -114,9 +130,10 @@ def as_labels(values: Any, count: int, name: str, first_row: int = 0) -> Array:
             f"{name} has {count} rows but its labels have shape {labels.shape}; "
             "pass one label a row"
         )
+    may_hold_anything = labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object")
     if labels.dtype.kind in "fmM":
         _refuse_missing(labels, ~np.isfinite(labels), name, first_row)
-    elif labels.dtype.kind == "O" and set(map(type, labels)) != {str}:
+    elif may_hold_anything and set(map(type, labels)) != {str}:
         missing = np.array([_is_missing(label) for label in labels])
         _refuse_missing(labels, missing, name, first_row)
     return labels
@@ -129,7 +146,7 @@ def as_targets(labels: Array, name: str, first_row: int = 0) -> Floats:
         )
     try:
         targets = labels.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(
             f"the labels of {name} must be numbers for regression ({error})"
         ) from error
@@ -146,13 +163,6 @@ def encode(labels: Array) -> tuple[Array, Ints]:
             "the labels mix kinds that cannot be ordered, such as text and numbers; use one kind"
         ) from error
     return classes, codes.reshape(labels.shape)
-
-
-def _as_table(data: Any, name: str) -> Array:
-    table = as_array(data, name)
-    if isinstance(data, list | tuple) and table.dtype.kind in "US":
-        return np.array(data, dtype=object)  # keeps the numbers beside text labels as numbers
-    return table
 
 
 def _is_missing(label: Any) -> bool:

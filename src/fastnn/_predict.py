@@ -35,7 +35,8 @@ def nn_classify(
     k : int, default 1
         How many neighbours vote. A tied vote goes to the smallest label.
     label_column : int or str, default -1
-        The position or name of the labels in `training`.
+        The position or name of the labels in `training`. Errors number the other columns as
+        `test` has them.
     metric : str, default "euclidean"
         As in `search`.
     weights : {"uniform", "distance"}, default "uniform"

@@ -1,13 +1,14 @@
 """Radius search as top-k searches with a bound: a query whose list fills up asks for more."""
 
+import sys
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnn._csr import expand_ranges, starts_of
+from fastnn._csr import Csr, expand_ranges, starts_of
 from fastnn._features import LazyRows, Matrix, check_values, slices
-from fastnn._finder import Finder
+from fastnn._finder import Finder, batch_size
 from fastnn._resources import refuse_huge_output
 from fastnn._seam import NO_ROW
 from fastnn._types import Floats, Ints
@@ -35,11 +36,15 @@ def within(
 ) -> Ragged:
     if not isinstance(radius, Real) or not float(radius) >= 0:
         raise ValueError(f"radius must be a number that is at least 0, not {radius!r}")
-    count = len(queries)
-    for part in slices(count, 2**16 if isinstance(queries, LazyRows) else count):
+    count, width = queries.shape
+    # Chosen queries are copied, so dense ones are taken a batch at a time.
+    most = count if isinstance(queries, Csr) else batch_size(width, 1)
+    for part in slices(count, most):
         # Checked here because the searches below number the queries differently.
         check_values(queries[part], "queries", finder.backend, 1, part.start)
 
+    # A key that has underflowed says little, so the finder must see it, and refuse it if need be.
+    bound = max(finder.metric.key_above(float(radius)), sys.float_info.min)
     lengths = np.zeros(count, dtype=np.int64)
     pieces: list[tuple[Ints, Floats, Ints]] = []
 
@@ -47,12 +52,12 @@ def within(
         while len(pending):
             k = min(k, len(finder.rows))
             unfinished = []
-            for part in slices(len(pending), _NEIGHBOURS_AT_ONCE // k):
+            for part in slices(len(pending), min(most, _NEIGHBOURS_AT_ONCE // k)):
                 chosen = pending[part]
                 keys, rows = finder.nearest(
                     queries[chosen],
                     k,
-                    bounds=np.full(len(chosen), finder.metric.key_above(float(radius))),
+                    bounds=np.full(len(chosen), bound),
                     skip=None if skip is None else skip[chosen],
                     threads=threads,
                 )

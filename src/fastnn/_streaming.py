@@ -35,6 +35,7 @@ class StreamedSearcher:
             keys, rows = self._searcher_of(chunk).nearest(
                 request._replace(bounds=bounds, skip=skip)
             )
+            del chunk  # a converted chunk would otherwise live on beside the next
             changed = np.flatnonzero(rows[:, 0] != NO_ROW)
             rows[rows != NO_ROW] += part.start
             old = Ranked(best.keys[changed], best.rows[changed])

@@ -99,7 +99,9 @@ def tune_k(
     options = (as_metric(metric), weights, scale, threads)
 
     if hasattr(cv, "split") and not isinstance(cv, str):
-        return _split_by_split(rows, truth, iter(cv.split(X, labels)), ks, regress, options)
+        numbers = np.arange(len(rows), dtype=np.int64)  # a splitter may give masks or lists
+        splits = ((numbers[training], numbers[test]) for training, test in cv.split(X, labels))
+        return _split_by_split(rows, truth, splits, ks, regress, options)
     if is_whole(cv):
         folds = Folds.shuffled(len(rows), cv, random_state, "cv")
     elif isinstance(cv, str) and cv == "loo":

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from fastnn._arguments import neighbour_count
-from fastnn._features import NotNumericError, as_array
+from fastnn._features import NotNumericError
 from fastnn._folds import Folds, checked_features, held_out_neighbours
-from fastnn._labelled import Labelled, is_pair, label_position, split_labels
+from fastnn._labelled import Labelled, as_cells, is_pair, label_position, split_labels
 from fastnn._metrics import as_metric
 from fastnn._predict import NNclassifier, nn_classify
 from fastnn._types import Array, Ints
@@ -70,11 +71,14 @@ def n_validator(
     labelled = split_labels(data, label_column, "data")
     folds = Folds.shuffled(len(labelled.labels), p, random_state, "p")
     if (classifier is NNclassifier and not args and not kwargs) or (
-        classifier is nn_classify and len(args) <= 1 and kwargs.keys() <= _OWN_KEYWORDS
+        classifier is nn_classify
+        and len(args) + ("k" in kwargs) <= 1
+        and kwargs.keys() <= _OWN_KEYWORDS
     ):
         predicted = _by_one_search(labelled, folds, *args, **kwargs)
     else:
         if _takes_label_column(classifier, len(args)):
+            _refuse_another_column(classifier, label_column)
             kwargs["label_column"] = label_column
         predicted = _fold_by_fold(
             data, labelled, label_column, folds, lambda *fold: classifier(*fold, *args, **kwargs)
@@ -117,14 +121,16 @@ def _fold_by_fold(
     answers = []
     for training, test in folds.splits():
         known = tuple(_take(part, training) for part in data) if paired else _take(data, training)
-        answer = as_array(classify(known, _take(features, test)), "the classifier's answer")
+        answer = as_cells(classify(known, _take(features, test)), "the classifier's answer")
         if answer.shape not in ((len(test),), (len(test), 1)):
             raise ValueError(
                 f"classifier returned shape {answer.shape} for {len(test)} test rows; it must "
                 f"return one label a row, as ({len(test)},) or ({len(test)}, 1)"
             )
         answers.append(answer.ravel())
-    predicted = np.concatenate(answers)
+    # If only some folds answer with text, NumPy would turn the others' numbers into text too.
+    is_mixed = len({answer.dtype.kind for answer in answers}) > 1
+    predicted = np.concatenate(answers, dtype=object if is_mixed else None)
     if set(labelled.labels.tolist()).isdisjoint(predicted.tolist()):
         raise ValueError(
             f"none of the classifier's predictions (such as {predicted.tolist()[0]!r:.40}) is a "
@@ -142,6 +148,17 @@ def _take(table: Any, rows: Ints) -> Any:
         # Rows are copied, as an array's are: a classifier may change what it is given.
         return [copy.copy(table[row]) for row in rows]
     return table.take(rows) if type(table).__module__.startswith("pyarrow") else table[rows]
+
+
+def _refuse_another_column(classifier: Callable[..., Any], label_column: int | str) -> None:
+    """Passing `label_column` on would silently replace the one that a partial has fixed."""
+    if isinstance(classifier, functools.partial):
+        fixed = classifier.keywords.get("label_column", label_column)
+        if fixed != label_column:
+            raise ValueError(
+                f"classifier has label_column={fixed!r} but n_validator has {label_column!r}; "
+                f"pass label_column={fixed!r} to n_validator"
+            )
 
 
 def _takes_label_column(classifier: Callable[..., Any], extra_arguments: int) -> bool:

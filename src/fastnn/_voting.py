@@ -14,10 +14,12 @@ def weights_of(distances: Floats, weights: str) -> Floats | None:
     """None for uniform weights. Neighbours at distance 0 take all of a query's weight."""
     if weights == "uniform":
         return None
+    # 1 / distance, times a power of two that brings a query's largest weight to about 1. That
+    # changes no bit of a vote or a mean, except that they stay within the range of float64.
+    nearest = distances[:, :1]
+    unit = np.ldexp(0.5, np.frexp(nearest)[1])
     with np.errstate(divide="ignore", over="ignore"):
-        inverse = 1 / distances
-    infinite = np.isinf(inverse)
-    return np.where(infinite[:, :1], infinite, inverse)
+        return np.where(nearest == 0, distances == 0, unit / distances)
 
 
 def tally(codes: Ints, classes: int, weights: Floats | None) -> Array:

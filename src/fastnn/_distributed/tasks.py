@@ -1,6 +1,6 @@
 """What the workers run. Dask may run a task twice, so none changes its arguments."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class Job:
         queries: Array,
         scaler: Scaler | None,
     ) -> Lists:
-        with use_backend(self.backend) if self.backend else nullcontext():
+        with self._on_backend():
             rows = _checked(block, self.names[0], first_row)
             queries = _checked(queries, self.names[1], first_query)
             if scaler is not None:
@@ -104,12 +104,15 @@ class Job:
 
     def sums(self, first_row: int, block: Array, mean: Floats | None) -> Floats:
         """The sums that one machine takes over these rows: of values, or of deviations."""
-        with use_backend(self.backend) if self.backend else nullcontext():
+        with self._on_backend():
             rows = _checked(block, self.names[0], first_row)
         parts = [rows[part] for part in slices(len(rows), _scaling.block_rows(rows.shape[1]))]
         if mean is None:
             return np.stack([_scaling.column_sums(part) for part in parts])
         return np.stack([_scaling.deviation_sums(part, mean) for part in parts])
+
+    def _on_backend(self) -> AbstractContextManager[None]:
+        return use_backend(self.backend) if self.backend else nullcontext()
 
 
 def mean_of(sums: list[Floats], count: int) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastnn._arguments import whole_number
+from fastnn._folds import as_generator
 from fastnn._types import Floats
 
 _PLANE_MEANS = ((1, 3), (3.5, -2.5))
@@ -40,7 +41,7 @@ def make_gaussians(n: int = 600, d: int = 2, *, random_state: Any = None) -> Flo
     ((600, 3), 300)
     """
     n, d = whole_number(n, "n"), whole_number(d, "d")
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
     labels = rng.permutation(n) % 2
     points = rng.standard_normal((n, d))
     if d == 2:
