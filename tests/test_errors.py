@@ -94,6 +94,7 @@ def test_a_row_is_not_its_own_neighbour():
         ([], {}, "training has no rows"),
         ([[1], [2]], {}, "training must be a 2-D table with features and a label column"),
         ((ROWS, [0, 1]), {}, r"training has 3 rows but its labels have shape \(2,\)"),
+        ((ROWS, iter("aba")), {}, "labels of training must be a list or an array, not str_"),
         ((1, 2), {}, r"must be \(X, y\)"),
         ((ROWS, ["a", None, "b"]), {}, "label None at row 1"),
         ((ROWS, ["a", "b", np.nan]), {}, "label nan at row 2"),

@@ -331,3 +331,10 @@ class TestLike:
     def test_other_columns_are_refused(self, read, training, text, label, message):
         with pytest.raises(ValueError, match=message):
             read(text, like=training, label_column=label)
+
+
+def test_a_table_passed_whole_is_told_how_to_be_passed(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("x,label\n1,a\n2,b\n")
+    with pytest.raises(ValueError, match=r"pass \(table.features, table.labels\)"):
+        fastnn.nn_classify(fastnn.read_table(path), [[1]])

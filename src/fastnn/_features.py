@@ -97,8 +97,9 @@ def as_array(values: Any, name: str) -> Array:
             ) from error
     # Looking for the attribute first avoids importing numpy.ma.
     if hasattr(values, "mask") and np.any(values.mask):
-        position = ", column ".join(map(str, np.argwhere(values.mask)[0]))
-        raise ValueError(f"{name} has a masked value at row {position}; fill or remove it")
+        axes = zip(("row", "column"), np.argwhere(values.mask)[0], strict=False)
+        position = ", ".join(f"{axis} {place}" for axis, place in axes)
+        raise ValueError(f"{name} has a masked value at {position}; fill or remove it")
     return np.asarray(values)
 
 

@@ -40,6 +40,8 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
         )
     if hasattr(data, "tocsr"):
         raise ValueError(f"{name} is sparse; pass its labels beside it, as a tuple (X, y)")
+    if type(data).__name__ == "Table" and hasattr(data, "labels"):
+        raise ValueError(f"{name} is what read_table returned; pass (table.features, table.labels)")
     names = column_names(data)
     table: Any = as_cells(data, name) if names is None else data
     if table.shape[:1] == (0,):
@@ -125,6 +127,10 @@ def as_labels(values: Any, count: int, name: str, first_row: int = 0) -> Array:
     labels = as_cells(values, f"the labels of {part}")
     if labels.shape == (count, 1):
         labels = labels[:, 0]
+    if labels.ndim == 0:
+        raise ValueError(
+            f"the labels of {part} must be a list or an array, not {type(values).__name__}"
+        )
     if labels.shape != (count,):
         raise ValueError(
             f"{name} has {count} rows but its labels have shape {labels.shape}; "

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastnn._documents.atomic import replacing
+from fastnn._atomic import replacing
 from fastnn._extras import needs_extra
 from fastnn._printable import printable
 

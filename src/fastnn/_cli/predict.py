@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from fastnn._atomic import replacing
 from fastnn._cli.loading import load_test, load_training
 from fastnn._cli.output import destination, note, shows_progress
 from fastnn._cli.review import account, note_left_out, review
 from fastnn._cli.scoring import as_folds, as_ks, cross_validate, score_name, score_text
-from fastnn._documents.atomic import replacing
 from fastnn._metrics import as_metric
 from fastnn._predict import weighted_neighbours
 from fastnn._printable import printable

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnn._arguments import one_of
+from fastnn._atomic import replacing
 from fastnn._csr import Csr
-from fastnn._documents.atomic import replacing
 from fastnn._documents.counting import Bags, Vocabulary
 from fastnn._documents.weighting import WEIGHTINGS
 from fastnn._labelled import as_labels
