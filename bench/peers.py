@@ -15,46 +15,47 @@ import numpy as np
 from bench.timing import THREADS, best_time, in_own_process
 
 
-def _fastnn(data, queries, k, backend):
+def _fastnn(data, queries, k, backend, _):
     import fastnn
 
     with fastnn.use_backend(backend or fastnn.available_backends()[0]):
         return fastnn.search(data, queries, k, threads=THREADS).indices
 
 
-def _sklearn(data, queries, k, algorithm, module="sklearn.neighbors"):
+def _sklearn(data, queries, k, algorithm, batch, module="sklearn.neighbors"):
     # Its brute search uses OpenMP by itself, and n_jobs only slows its small calls.
-    jobs = THREADS if algorithm == "kd_tree" and len(queries) > 1000 else None
+    jobs = THREADS if algorithm == "kd_tree" and batch > 1000 else None
     model = importlib.import_module(module).NearestNeighbors(algorithm=algorithm, n_jobs=jobs)
     return model.fit(data).kneighbors(queries, k)[1]
 
 
-def _intelex(data, queries, k, algorithm):
-    return _sklearn(data, queries, k, algorithm, "sklearnex.neighbors")
+def _intelex(data, queries, k, algorithm, batch):
+    return _sklearn(data, queries, k, algorithm, batch, "sklearnex.neighbors")
 
 
-def _faiss(data, queries, k, _):
+def _faiss(data, queries, k, *_):
     import faiss
 
     return faiss.knn(queries, data, k)[1]
 
 
-def _pykdtree(data, queries, k, leaf):
+def _pykdtree(data, queries, k, leaf, _):
     from pykdtree.kdtree import KDTree
 
     return KDTree(data, leafsize=leaf).query(queries, k)[1]
 
 
-def _ckdtree(data, queries, k, balanced):
+def _ckdtree(data, queries, k, balanced, batch):
     from scipy.spatial import cKDTree
 
-    workers = THREADS if len(queries) > 500 else 1
+    workers = THREADS if batch > 500 else 1
     return cKDTree(data, balanced_tree=balanced).query(queries, k, workers=workers)[1]
 
 
 class Library(NamedTuple):
     package: str
     search: object
+    """Its last argument is the size of the whole batch, even when only a share is timed."""
     settings: tuple
     """The fastest of these counts."""
     dtype: type = np.float64
@@ -111,26 +112,30 @@ def true_distances(data, queries, k):
 
 
 def _projected(search, count):
-    """The time for `count` queries, from those for two small shares of them."""
-    few, more = CHECKED_QUERIES // 4, CHECKED_QUERIES
-    search(few)
+    """The time for `count` queries, from those for two shares of them."""
+    few, more = 16, 64
+    short = best_time(lambda: search(few), 0.5, runs=1)
     while True:
-        short, long = (best_time(lambda n=n: search(n), 0, runs=1) for n in (few, more))
-        if long > max(2 * short, 0.1) or more >= count:
-            return short + (long - short) * (count - few) / (more - few) if more < count else long
-        more = min(8 * more, count)
+        long = best_time(lambda n=more: search(n), 0, runs=1)
+        if more >= count:
+            return long
+        if long > max(2 * short, 0.3):
+            return short + (long - short) * (count - few) / (more - few)
+        more = min(4 * more, count)
 
 
 def time_library(name, path, limit):
     library = LIBRARIES[name]
     data, queries, k, truth = np.load(path).values()
     rows, points = data.astype(library.dtype), queries.astype(library.dtype)
+    count = len(queries)
     searches = [
-        lambda count, setting=setting: library.search(rows, points[:count], int(k), setting)
+        lambda n, setting=setting: library.search(rows, points[:n], int(k), setting, count)
         for setting in library.settings
     ]
-    count = len(queries)
-    projections = [_projected(search, count) if count > 1000 else 0 for search in searches]
+    library.search(rows[:500], points[:16], 1, library.settings[0], count)  # imports it
+    is_projected = count > 1000 and name in PEERS
+    projections = [_projected(search, count) if is_projected else 0 for search in searches]
     best = min(projections)
     scaled = best > limit
     if scaled:

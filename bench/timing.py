@@ -19,11 +19,12 @@ class Comparison(NamedTuple):
 
 def best_time(call, budget=2.0, runs=2):
     """The shortest run of `call` within `budget` seconds; at least `runs`, unless very slow."""
-    times = []
-    while len(times) < runs or sum(times) < budget:
+    times, spent = [], 0
+    while len(times) < runs or spent < budget:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        spent += times[-1]
         if times[0] > 4 * budget:
             break
     return min(times)

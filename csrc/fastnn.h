@@ -53,7 +53,7 @@ typedef struct {
 
   double* keys;       // (queries, splits, k), padded with infinity
   int64_t* found;     // (queries, splits, k), padded with -1
-  int64_t* outcomes;  // (queries, splits): the budget used, FNN_MISJUDGED or FNN_SWAMPED
+  int64_t* outcomes;  // (queries, splits): FNN_MISJUDGED, FNN_SWAMPED, a tree's visits, or 0
 
   bool (*should_stop)(void* watch);  // long tasks call this now and then
   void* watch;
@@ -77,9 +77,16 @@ typedef struct {
 } fnn_engine;
 
 typedef struct {
+  // `screened_leaf` is the most rows in a screened tree's leaf, at least 16; 0 for the plain tree.
+  void* (*create)(const fnn_matrix* rows, int threads, int64_t screened_leaf);
+  fnn_engine engine;
+  fnn_task locate;  // takes an fnn_job; outcomes become places in the tree's order of rows
+} fnn_tree;
+
+typedef struct {
   // Packs the rows, or the `count` of them in `subset`. Null if this instruction set lacks it.
   // `in_order` suits rows that are already shuffled, and lets a search pass over skipped ranges.
-  void* (*create)(const fnn_matrix* rows, const int64_t* subset, int64_t count, bool in_order);
+  void* (*create)(const fnn_matrix* rows, const int32_t* subset, int64_t count, bool in_order);
   fnn_engine engine;
   int64_t tile_queries, most_features;
   double features_a_cycle;  // multiply-adds, for the planner
@@ -91,9 +98,8 @@ typedef struct {
   fnn_task exact_search;  // takes an fnn_job
   int64_t exact_queries;  // how many it measures side by side
   fnn_screen screens[FNN_SCREENS];
-  void* (*create_tree)(const fnn_matrix* rows, int threads);
-  fnn_engine tree;
-  fnn_task locate;  // takes an fnn_job; outcomes become places in the tree's order of rows
+  fnn_tree tree, screened_tree;
+  fnn_screen_kind leaf_screen;  // the one in the screened tree
   void* (*create_inverted)(const fnn_csr* rows, int64_t term_count, bool overlapping_only);
   fnn_engine inverted;
 } fnn_kernels;

@@ -7,8 +7,8 @@
 #include "exact_scan.hpp"
 #include "inverted_search.hpp"
 #include "screened_scan.hpp"
+#include "screened_tree.hpp"
 #include "survey.hpp"
-#include "tree_search.hpp"
 
 namespace {
 
@@ -31,15 +31,30 @@ constexpr fnn_engine engine_of(fnn_task search) {
           search, [](void* engine) { delete static_cast<Engine*>(engine); }};
 }
 
+template <class D, class AnyTree>
+constexpr fnn_tree tree_of(fnn_task search) {
+  return {create<AnyTree, fnn_matrix, int, int64_t>, engine_of<AnyTree>(search),
+          locate_in_tree<D, AnyTree>};
+}
+
 template <class D, class Tile>
 constexpr fnn_screen screen_of() {
   if constexpr (Tile::kLanes == 0) {
     return {};
   } else {
     using Packed = PackedRows<D, Tile>;
-    return {create<Packed, fnn_matrix, const int64_t*, int64_t, bool>,
-            engine_of<Packed>(ScreenedScan<D, Tile>::search), Tile::kQueries,
-            FloatBound::kMostTerms, Tile::kFeaturesACycle};
+    return {create<Packed, fnn_matrix, const int32_t*, int64_t, bool>,
+            engine_of<Packed>(search_screened<D, Tile>), Tile::kQueries, FloatBound::kMostTerms,
+            Tile::kFeaturesACycle};
+  }
+}
+
+template <class D, class Tile, class Substitute>
+constexpr fnn_tree screened_tree_of() {
+  if constexpr (Tile::kLanes == 0) {
+    return screened_tree_of<D, Substitute, Substitute>();
+  } else {
+    return tree_of<D, ScreenedTree<D, Tile>>(CrowdWalk<D, Tile>::search);
   }
 }
 
@@ -52,9 +67,10 @@ constexpr fnn_kernels kernels_of(const char* name) {
           ExactScan<D>::search,
           ExactScan<D>::kQueries,
           {screen_of<D, Int8Tile>(), screen_of<D, Int16Tile>(), screen_of<D, FloatTile>()},
-          create<Tree, fnn_matrix, int>,
-          engine_of<Tree>(search_tree<D>),
-          locate_in_tree<D>,
+          tree_of<D, Tree>(search_tree<D>),
+          // Where a tree prunes well, neighbours are often too close for int8 to tell apart.
+          screened_tree_of<D, Int16Tile, FloatTile>(),
+          Int16Tile::kLanes == 0 ? FNN_FLOAT32_SCREEN : FNN_INT16_SCREEN,
           create<Inverted, fnn_csr, int64_t, bool>,
           engine_of<Inverted>(InvertedSearch<FloatTile>::search)};
 }

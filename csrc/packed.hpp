@@ -24,7 +24,7 @@ class PackedRows : public Allocated {
   static constexpr int64_t kFeaturesAWord = 4 / sizeof(Element);
 
   // `subset` must outlive the build.
-  bool prepare(const fnn_matrix& rows, const int64_t* subset, int64_t count, bool in_order) {
+  bool prepare(const fnn_matrix& rows, const int32_t* subset, int64_t count, bool in_order) {
     rows_ = rows, subset_ = subset, count_ = count;
     words = divide_up(rows.width, kFeaturesAWord);
     panels = divide_up(count, kPanelRows);
@@ -88,6 +88,10 @@ class PackedRows : public Allocated {
     return narrowed;
   }
 
+  Score certain_bar(double limit, Narrowed query) const {
+    return Bound::certain_bar(limit, grid.scale(), query, residual, rows_.width);
+  }
+
   const uint32_t* panel(int64_t number) const { return words_ + number * panel_words(); }
   int64_t panel_words() const { return (1 + words) * kPanelRows; }
 
@@ -146,7 +150,7 @@ class PackedRows : public Allocated {
   }
 
   fnn_matrix rows_;
-  const int64_t* subset_;
+  const int32_t* subset_;
   int64_t count_, stride_, panels_a_task_;
   double half_levels_ = 0;
   int32_t query_shift_ = 0;

@@ -5,6 +5,8 @@
 
 namespace {
 
+constexpr int64_t kLargestMeasuredLeaf = 64;
+
 // Child c holds positions begin[c] to begin[c + 1] of the tree's order. Its tight box follows the
 // node in memory, in the rows' own type: for each feature, kFanOut lows and then kFanOut highs.
 struct Node {
@@ -28,12 +30,15 @@ class Tree : public Allocated {
  public:
   ~Tree() { destroy(root); }
 
-  bool prepare(const fnn_matrix& matrix, int threads) {
+  bool prepare(const fnn_matrix& matrix, int threads, int64_t screened_leaf) {
     constexpr int64_t kOverrun = 32 * sizeof(double);  // vectors read past the end of a leaf
     rows = matrix;
-    largest_task_ = greater<int64_t>(2048, rows.count / (2 * threads));
+    keeps_rows_ = !screened_leaf;
+    largest_leaf = keeps_rows_ ? kLargestMeasuredLeaf : screened_leaf;
+    largest_task_ =
+        greater<int64_t>(greater<int64_t>(2048, largest_leaf), rows.count / (2 * threads));
     item_bytes_ = with_type(rows, [](auto type) { return int64_t(sizeof type); });
-    const int64_t bytes = rows.count * rows.width * item_bytes_;
+    const int64_t bytes = keeps_rows_ ? rows.count * rows.width * item_bytes_ : 0;
     root = new_node();
     if (!root || !columns_.allocate(bytes + kOverrun) || !order.allocate(rows.count) ||
         !moved_.allocate(rows.count) || !children_.allocate(rows.count)) {
@@ -71,7 +76,7 @@ class Tree : public Allocated {
     const Slot slot = slots_[round_.begin + task];
     return with_type(rows, [&](auto type) {
       if (!is_shared_out(slot)) return grow_from_copy<decltype(type)>(slot);
-      Splitter<decltype(type)> splitter(rows);
+      Splitter<decltype(type)> splitter(rows, largest_leaf);
       slot.node->first_row[slot.child] = order[slot.positions().begin];
       return splitter.ready() && split(slot, splitter);
     });
@@ -84,6 +89,7 @@ class Tree : public Allocated {
   }
 
   fnn_matrix rows;
+  int64_t largest_leaf;
   Node* root = nullptr;   // has one child: all the rows
   Buffer<int32_t> order;  // the row at each position, ascending within a leaf
 
@@ -125,14 +131,14 @@ class Tree : public Allocated {
       ids[i] = i;
     }
     const auto* bytes = reinterpret_cast<const char*>(static_cast<T*>(values));
-    Splitter<T> splitter({bytes, count, width, width * item_bytes_, rows.type});
+    Splitter<T> splitter({bytes, count, width, width * item_bytes_, rows.type}, largest_leaf);
     return splitter.ready() && grow(slot, splitter, originals);
   }
 
   template <class T>
   bool grow(const Slot& slot, Splitter<T>& splitter, const int32_t* originals) {
     slot.node->first_row[slot.child] = originals[order[slot.positions().begin]];
-    if (slot.positions().size() <= kLargestLeaf) {
+    if (slot.positions().size() <= largest_leaf) {
       fill_leaf<T>(slot, splitter.rows(), originals);
       return true;
     }
@@ -171,22 +177,26 @@ class Tree : public Allocated {
   template <class T>
   void fill_leaf(const Slot& slot, const fnn_matrix& copy, const int32_t* originals) {
     const Range positions = slot.positions();
-    const int64_t count = positions.size();
-    const T* members[kLargestLeaf];
-    for (int64_t i = 0; i < count; ++i) {
-      int32_t& id = order[positions.begin + i];
-      members[i] = row_of<T>(copy, id);
-      id = originals[id];
-    }
-    T* column = leaf_columns<T>(positions);
-    T* box = slot.node->boxes<T>() + slot.child;
-    for (int64_t j = 0; j < rows.width; ++j, column += count, box += 2 * kFanOut) {
-      T low = members[0][j], high = low;
+    for (int64_t first = positions.begin; first < positions.end; first += kLargestMeasuredLeaf) {
+      const int64_t count = lesser(kLargestMeasuredLeaf, positions.end - first);
+      const T* members[kLargestMeasuredLeaf];
       for (int64_t i = 0; i < count; ++i) {
-        const T value = column[i] = members[i][j];
-        low = lesser(low, value), high = greater(high, value);
+        int32_t& id = order[first + i];
+        members[i] = row_of<T>(copy, id);
+        id = originals[id];
       }
-      box[0] = low, box[kFanOut] = high;
+      T unkept[kLargestMeasuredLeaf];
+      T* box = slot.node->boxes<T>() + slot.child;
+      for (int64_t j = 0; j < rows.width; ++j, box += 2 * kFanOut) {
+        T* column = keeps_rows_ ? leaf_columns<T>(positions) + j * count : unkept;
+        T low = members[0][j], high = low;
+        if (first > positions.begin) low = box[0], high = box[kFanOut];
+        for (int64_t i = 0; i < count; ++i) {
+          const T value = column[i] = members[i][j];
+          low = lesser(low, value), high = greater(high, value);
+        }
+        box[0] = low, box[kFanOut] = high;
+      }
     }
   }
 
@@ -205,6 +215,7 @@ class Tree : public Allocated {
   }
 
   int64_t item_bytes_, largest_task_;
+  bool keeps_rows_;  // a screen has its own narrow copy
   Buffer<char> columns_;
   Buffer<int32_t> moved_;
   Buffer<uint8_t> children_;

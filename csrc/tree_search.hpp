@@ -102,7 +102,7 @@ class TreeWalk {
     const T* columns = tree_.leaf_columns<T>(positions);
     const int32_t* ids = tree_.order + positions.begin;
     prefetch(ids), prefetch(ids + count - 1);
-    alignas(kCacheLine) double totals[kLargestLeaf];
+    alignas(kCacheLine) double totals[kLargestMeasuredLeaf];
     uint64_t near = 0;
     for (int first = 0; first < count; first += kRows) {
       typename D::Vec sums[kVectors];
@@ -182,26 +182,35 @@ bool search_tree(void* job, int64_t number) {
   return true;
 }
 
+// Follows the nearest boxes down to one of at most `most` rows, but stops above any that has fewer
+// than `least`. Returns its positions.
+template <class D, class T>
+Range descend(const Tree& tree, const double* point, int64_t most, int64_t least) {
+  const Node* node = tree.root;
+  int child = 0;
+  while (node->inner[child] && node->positions(child).size() > most) {
+    const Node* next = node->inner[child];
+    BoxTotals<D> boxes;
+    boxes.template measure<T>(SquaredEuclidean(), *next, point, tree.rows.width);
+    const int nearest = boxes.nearest_of((1u << next->children) - 1);
+    if (next->positions(nearest).size() < least) break;
+    node = next, child = nearest;
+  }
+  return node->positions(child);
+}
+
 // Queries searched in the order of these places find most of their leaves in the cache.
-template <class D>
+template <class D, class AnyTree>
 bool locate_in_tree(void* job, int64_t number) {
   constexpr int64_t kNearEnough = 512;  // rows
   const Task task(job, number);
-  const Tree& tree = *static_cast<const Tree*>(task.job.engine);
+  const Tree& tree = *static_cast<const AnyTree*>(task.job.engine);
   Buffer<double> point(tree.rows.width);
   if (!point) return false;
   with_type(tree.rows, [&](auto type) {
     for (int64_t i = 0; i < task.size(); ++i) {
       read_row(task.job.queries, task.query(i), point);
-      const Node* node = tree.root;
-      int child = 0;
-      while (node->positions(child).size() > kNearEnough) {
-        node = node->inner[child];
-        BoxTotals<D> boxes;
-        boxes.template measure<decltype(type)>(SquaredEuclidean(), *node, point, tree.rows.width);
-        child = boxes.nearest_of((1u << node->children) - 1);
-      }
-      task.report(i, node->begin[child]);
+      task.report(i, descend<D, decltype(type)>(tree, point, kNearEnough, 0).begin);
     }
   });
   return true;

@@ -6,27 +6,27 @@
 namespace {
 
 constexpr int kFanOut = 8;
-constexpr int64_t kLargestLeaf = 64;
+// Data that defeats the cuts is divided by position, which takes 2^31 rows to leaves in 9 levels.
+constexpr int kDeepestCut = 32, kDeepestNode = kDeepestCut + 9;
 
 // Cuts a sample several times, each at the mean of its widest feature, and then sends every row
 // through all those cuts in one pass.
 template <class T>
 class Splitter {
  public:
-  explicit Splitter(const fnn_matrix& rows) : rows_(rows), sums_(2 * rows.width) {}
+  Splitter(const fnn_matrix& rows, int64_t largest_leaf)
+      : rows_(rows), largest_leaf_(largest_leaf), sums_(2 * rows.width) {}
   bool ready() const { return sums_; }
   const fnn_matrix& rows() const { return rows_; }
 
   // Writes each row's child, and returns the number of children: at least two, none of them empty.
   int assign(const int32_t* ids, int64_t count, int depth, uint8_t* children) {
-    // Data that defeats the cuts is divided by position, which bounds the depth.
-    constexpr int kDeepestCut = 32;
     if (depth < kDeepestCut) {
       const int groups = cut_sample(ids, count);
       if (groups > 1) return follow_cuts(ids, count, children), groups;
       if (part_from_copies(ids, count, children)) return 2;
     }
-    const int64_t size = greater(kLargestLeaf, divide_up(count, kFanOut));
+    const int64_t size = greater(largest_leaf_, divide_up(count, kFanOut));
     for (int64_t i = 0; i < count; i += size) {
       memset(children + i, int(i / size), size_t(lesser(size, count - i)));
     }
@@ -34,7 +34,7 @@ class Splitter {
   }
 
  private:
-  static constexpr int64_t kLargestSample = 256, kGoodLeaf = 40;
+  static constexpr int64_t kLargestSample = 256;
 
   // A row in this state moves to state `below`, or to the next if its feature is above the value.
   struct State {
@@ -53,13 +53,14 @@ class Splitter {
     for (int64_t i = 0; i < size; ++i) {
       sample_[i] = row_of<T>(rows_, ids[int64_t(double(i) * (double(count) / double(size)))]);
     }
+    const int64_t good_leaf = largest_leaf_ * 5 / 8;
     Group groups[kFanOut] = {{{0, size}, 0, 0, true}};
     int used = 1;
     depth_ = 0;
     while (used < kFanOut) {
       Group* largest = nullptr;
       for (Group* group = groups; group < groups + used; ++group) {
-        if (!group->divisible || group->members.size() * count <= kGoodLeaf * size) continue;
+        if (!group->divisible || group->members.size() * count <= good_leaf * size) continue;
         if (!largest || group->members.size() > largest->members.size()) largest = group;
       }
       if (!largest) break;
@@ -152,6 +153,7 @@ class Splitter {
   }
 
   const fnn_matrix rows_;
+  const int64_t largest_leaf_;
   Buffer<double> sums_;
   const T* sample_[kLargestSample];
   State states_[2 * kFanOut - 1];

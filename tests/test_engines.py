@@ -33,8 +33,11 @@ def run(engine, queries, k, *, power=2, split=False, bounds=None, skip=None, **o
 
 
 def check_screen(kernels, kind, rows, queries, k, split=False):
+    check_screened(kernels.screen(kind, core.Matrix(rows), None, 2), rows, queries, k, split)
+
+
+def check_screened(engine, rows, queries, k, split=False):
     keys, indices = oracle.search(rows, queries, k, "sqeuclidean")
-    engine = kernels.screen(kind, core.Matrix(rows), None, 2)
     for guessing in core.HOPEFUL, core.CAREFUL:
         for budget in len(rows), 2 * k:
             lists, kept = run(engine, queries, k, split=split, budget=budget, guessing=guessing)
@@ -142,3 +145,35 @@ def test_tree_visits_few_rows_among_copies(kernels):
     lists, kept = run(kernels.tree(core.Matrix(rows), 2), np.array([[1.2]]), 3, budget=500)
     assert kept.all()
     assert lists.rows.tolist() == [[0, 2, 4]]
+
+
+@every_set
+@every_kind
+@few
+@given(data=st.data(), leaf=st.sampled_from([16, 40, 100]))
+def test_screened_tree_on_hostile_data(kernels, data_kind, data, leaf):
+    rows, queries, k = data.draw(problems(data_kind))
+    check_screened(kernels.screened_tree(core.Matrix(rows), 2, leaf), rows, queries, k)
+
+
+@every_set
+@pytest.mark.parametrize(("threads", "leaf"), [(1, 16), (2, 1024), (16, 200)])
+@pytest.mark.parametrize("data_kind", ["normal", "ties", "constant", "exponential", "bytes"])
+def test_screened_tree_with_many_levels(kernels, threads, leaf, data_kind, rng):
+    points = KINDS[data_kind](rng, (20_020, 3))
+    rows, queries = points[20:], points[:20]
+    check_screened(kernels.screened_tree(core.Matrix(rows), threads, leaf), rows, queries, 9)
+
+
+@every_set
+@pytest.mark.parametrize("k", [1, 30, 250])
+@pytest.mark.parametrize("skipped", [(0, 300), (130, 640), (-50, 700), (990, 2000)])
+def test_screened_tree_passes_over_a_fold(kernels, k, skipped, rng):
+    # In sorted rows a fold is a region, so some queries find nothing at home.
+    rows, queries = np.sort(rng.normal(size=(1000, 3)), axis=0), rng.normal(size=(40, 3))
+    others = np.setdiff1d(np.arange(1000), np.arange(*skipped))
+    keys, places = oracle.search(rows[others], queries, k, "sqeuclidean")
+    engine = kernels.screened_tree(core.Matrix(rows), 1, 32)
+    lists, kept = run(engine, queries, k, skip=np.tile(skipped, (40, 1)), budget=1000)
+    assert kept.mean() > 0.7
+    oracle.assert_same([part[kept] for part in lists], (keys[kept], others[places[kept]]))

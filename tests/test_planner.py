@@ -42,6 +42,18 @@ def test_changes_of_course_keep_the_answer(backend, algorithm, kind):
         oracle.assert_same([part[CHECKED] for part in index.search(queries, 4)], expected)
 
 
+@pytest.mark.parametrize("copies", [0, 0.3])
+def test_middling_width_in_batches_of_every_size(backend, copies, rng):
+    rows, queries = rng.normal(size=(30_000, 7)), rng.normal(size=(1500, 7))
+    rows[rng.random(len(rows)) < copies] = 0
+    index = fastnn.Index(rows)
+    for count in 1500, 1, 1, 40:
+        step = 1 + count // 50
+        found = index.search(queries[:count], 3)
+        expected = oracle.search(rows, queries[:count:step], 3)
+        oracle.assert_same([part[::step] for part in found], expected)
+
+
 @pytest.mark.parametrize("data_kind", KINDS)
 @settings(max_examples=max(1, settings().max_examples // 5))
 @given(data=st.data())

@@ -3,7 +3,7 @@
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 from libcpp cimport bool
 from libcpp.atomic cimport atomic
@@ -15,7 +15,7 @@ from .interface cimport (
     FNN_CAREFUL, FNN_FLOAT32, FNN_FLOAT64, FNN_HOPEFUL, FNN_MISJUDGED, FNN_RELUCTANT, FNN_SCREENS,
     FNN_TINY, FNN_UINT8, FNN_UNUSABLE, fnn_csr, fnn_engine, fnn_guessing, fnn_has_openmp, fnn_job,
     fnn_kernels, fnn_matrix, fnn_max_threads, fnn_release_workers, fnn_screen, fnn_seconds,
-    fnn_supported, fnn_survey, fnn_task,
+    fnn_supported, fnn_survey, fnn_task, fnn_tree,
 )
 
 
@@ -230,12 +230,19 @@ cdef Engine engine_over(Matrix rows):
     return engine
 
 
+cdef Engine tree_over(Matrix rows, const fnn_tree* tree, int threads, int64_t screened_leaf):
+    cdef Engine engine = engine_over(rows)
+    engine.locate_task = tree.locate
+    return engine.build(&tree.engine, tree.create(&rows.view, threads, screened_leaf), threads)
+
+
 cdef class Kernels:
     """One instruction set's table."""
     cdef const fnn_kernels* table
     cdef readonly str name
     cdef readonly int64_t exact_queries
     cdef readonly dict screens
+    cdef readonly int leaf_screen
 
     def survey(self, array, double largest, double tiny, int threads):
         """Whether any value is unusable, and whether any is tiny."""
@@ -259,12 +266,12 @@ cdef class Kernels:
         return engine
 
     def screen(
-        self, int kind, Matrix rows not None, const int64_t[::1] subset, int threads,
+        self, int kind, Matrix rows not None, const int32_t[::1] subset, int threads,
         bool in_order=False,
     ):
         cdef const fnn_screen* screen = &self.table.screens[kind]
         cdef Engine engine = engine_over(rows)
-        cdef const int64_t* chosen = NULL
+        cdef const int32_t* chosen = NULL
         cdef int64_t count = rows.view.count
         if subset is not None:
             chosen, count = &subset[0], subset.shape[0]
@@ -272,9 +279,10 @@ cdef class Kernels:
         return engine.build(&screen.engine, created, threads)
 
     def tree(self, Matrix rows not None, int threads):
-        cdef Engine engine = engine_over(rows)
-        engine.locate_task = self.table.locate
-        return engine.build(&self.table.tree, self.table.create_tree(&rows.view, threads), threads)
+        return tree_over(rows, &self.table.tree, threads, 0)
+
+    def screened_tree(self, Matrix rows not None, int threads, int64_t largest_leaf):
+        return tree_over(rows, &self.table.screened_tree, threads, largest_leaf)
 
     def inverted(self, SparseMatrix rows not None, int64_t terms, bool overlapping_only):
         cdef Engine engine = Engine()
@@ -294,6 +302,7 @@ def supported():
         kernels.table = fnn_supported(len(tables))
         kernels.name = kernels.table.name.decode()
         kernels.exact_queries = kernels.table.exact_queries
+        kernels.leaf_screen = kernels.table.leaf_screen
         kernels.screens = {}
         for kind in range(FNN_SCREENS):
             screen = &kernels.table.screens[kind]

@@ -1,4 +1,4 @@
-"""The three ways to search dense rows, each with an estimate of its cost.
+"""The ways to search dense rows, each with an estimate of its cost.
 
 Costs are in cycles of one core, fitted on Zen 4. They choose between engines and never affect an
 answer, so they need only be right within a factor of about two.
@@ -100,7 +100,7 @@ class Screen(Engine):
     ) -> None:
         super().__init__(kernels, rows, 2)
         self.kind = kind
-        self._subset = subset
+        self._subset = None if subset is None else subset.astype(np.int32)
         self._in_order = False
         self._count = len(rows if subset is None else subset)
         self._tile_queries, _, self._features_a_cycle = kernels.screens[kind]
@@ -109,29 +109,22 @@ class Screen(Engine):
         self._survivor_cycles = 100 + 2.5 * self._width
 
     def query_cycles(self, queries: int, k: int) -> float:
+        share = self._share_scored()
         tile = (self._words + 0.7) * self._features_a_word / self._features_a_cycle
-        memory = (self._words + 1) / 4 / queries
+        memory = (self._words + 1) / 4 / max(1, share * queries)
         survivors = (1.5 if self.kind == INT8 else 1) * (k + 1)
         collecting = 3000 + 400 * k + survivors * self._survivor_cycles
-        return self._count * max(tile, memory) + collecting
+        return share * self._count * max(tile, memory) + collecting
 
     def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
-        k, tile = batch.request.k, self._tile_queries
+        k = batch.request.k
         cycles = self.query_cycles(len(chosen), k)
         affordable = min(
             max(rival_cycles - cycles, cycles) / self._survivor_cycles, self._LONGEST_SHORTLIST
         )
         budget = 4 * k + 64 + int(affordable)
-        # Rows that do not fit the cache need more queries to share each trip to memory.
-        most = 96 if self._count * self._words < 2**21 else 384
-        most = max(tile, min(most, self._SHORTLISTS_A_TASK // budget))
-        blocks = range(min(8 * tile, most // tile * tile), most + 1, tile)
-        # Only cross-validation skips long ranges, and it shuffles its rows.
-        skip = batch.request.skip
-        self._in_order = skip is not None and bool(skip[0, 1] - skip[0, 0] > 256)
-        engine = self.built(batch.request.threads)
         guessing = core.CAREFUL if len(chosen) < self._FEWEST_HOPEFUL else core.HOPEFUL
-        returned = batch.run(engine, chosen, cycles, blocks, budget, guessing)
+        returned = self._run(batch, chosen, cycles, budget, guessing)
         if not len(returned):
             return returned
         retried = batch.outcomes[returned] == core.MISJUDGED
@@ -139,11 +132,29 @@ class Screen(Engine):
             # Long shortlists for a few stragglers cost less than starting another engine.
             retried[:] = True
             budget = min(16 * budget, 4 * k + self._LONGEST_SHORTLIST)
-            blocks = range(tile, 4 * tile + 1, tile)
         if not retried.any():
             return returned
-        again = batch.run(engine, returned[retried], cycles, blocks, budget, core.RELUCTANT)
+        again = self._run(batch, returned[retried], cycles, budget, core.RELUCTANT)
         return np.concatenate([returned[~retried], again])
+
+    def _run(self, batch: Batch, chosen: Ints, cycles: float, budget: int, guessing: int) -> Ints:
+        # Only cross-validation skips long ranges, and it shuffles its rows.
+        skip = batch.request.skip
+        self._in_order = skip is not None and bool(skip[0, 1] - skip[0, 0] > 256)
+        # Rows that do not fit the cache need more queries to share each trip to memory.
+        blocks = self._blocks(96 if self._count * self._words < 2**21 else 384, budget, guessing)
+        engine = self.built(batch.request.threads)
+        return batch.run(engine, chosen, cycles, blocks, budget, guessing)
+
+    def _blocks(self, most: int, budget: int, guessing: int) -> range:
+        tile = self._tile_queries
+        tiles = max(1, min(most, self._SHORTLISTS_A_TASK // budget) // tile)
+        # A second pass has few queries, which must still reach every thread.
+        fewest = 1 if guessing == core.RELUCTANT else min(8, tiles)
+        return range(fewest * tile, tiles * tile + 1, tile)
+
+    def _share_scored(self) -> float:
+        return 1
 
     def _build_cycles(self) -> float:
         return self._count * (60 + 2 * self._width) + 50_000
@@ -160,11 +171,18 @@ class Tree(Engine):
 
     def __init__(self, kernels: core.Kernels, rows: Array, power: float) -> None:
         super().__init__(kernels, rows, power)
-        self._visits = 64.0  # rows a query; hopeful until a pilot says otherwise
-        self._sample_rows = min(max(2**18 // self._width, 512), 2048, self._count)
+        self.visits = 64.0  # rows a query; hopeful until a pilot says otherwise
+        self._sample_rows = min(max(2**16 // self._width, 256), 2048, self._count)
 
-    def pilot_cycles(self) -> float:
-        return 60_000 + self._sample_rows * (100 + 8 * self._width)
+    def is_worth_a_pilot(self, spare_cycles: float) -> bool:
+        """Whether a pilot would probably repay itself, if a tree could save at most this much."""
+        searching = self._PILOT_QUERIES * self._visit_cycles() / 2
+        cycles = 60_000 + self._sample_rows * (100 + 8 * self._width + searching)
+        if not 2 * cycles < spare_cycles < 20 * cycles:
+            return spare_cycles > 2 * cycles
+        # A pilot this dear needs a sign: a few features hold most of the spread.
+        spreads = np.sort(self._rows[:: 1 + self._count // 64].var(axis=0, dtype=np.float64))
+        return bool(spreads[-6:].sum() >= 0.8 * spreads.sum())
 
     def pilot(self, batch: Batch, chosen: Ints) -> None:
         """Estimate how many rows these queries would visit."""
@@ -180,20 +198,16 @@ class Tree(Engine):
         visits = trial.outcomes.sum() / len(everyone)
         # Visits grow as a power of the rows: 0 for a tree that prunes well, near 1 if it cannot.
         share = min(1, visits / tree._count)
-        self._visits = visits * step ** (0.6 * share + 0.3 * share**4)
+        self.visits = visits * step ** (0.6 * share + 0.3 * share**4)
 
     def query_cycles(self, queries: int, k: int) -> float:
-        visits = min(max(self._visits, 3 * k), 1.5 * self._count)
+        visits = min(max(self.visits, 3 * k), 1.5 * self._count)
         return 200 + visits * self._visit_cycles() + 20 * _insertions(k, visits)
 
     def answer(self, batch: Batch, chosen: Ints, rival_cycles: float) -> Ints:
-        k, threads = batch.request.k, batch.request.threads
-        engine = self.built(threads)
+        k, engine = batch.request.k, self.built(batch.request.threads)
         if len(chosen) > 256 and self._rows.nbytes > self._BYTES_WORTH_ORDERING:
-            places = np.empty(len(batch.outcomes), dtype=np.int64)
-            engine.locate(batch.queries, chosen, places, threads)
-            coarse = (places[chosen] >> (self._count >> 16).bit_length()).astype(np.uint16)
-            chosen = chosen[np.argsort(coarse, kind="stable")]  # a radix sort, for 16 bits
+            chosen = _in_order_of_leaves(engine, self._count, batch, chosen)
         budget = 0  # unlimited
         if rival_cycles < math.inf:
             # What a query has visited is lost if it is given back, so a large batch, which has
@@ -207,10 +221,49 @@ class Tree(Engine):
         return 8 + 1.7 * self._measuring_cycles()
 
     def _build_cycles(self) -> float:
-        return self._count * (40 + 3 * self._width) * math.log(8 + self._count / 32, 8) + 20_000
+        return _tree_cycles(self._count, self._width)
 
     def _build(self, rows: core.Matrix, threads: int) -> core.Engine:
         return self._kernels.tree(rows, threads)
+
+
+class ScreenedTree(Screen):
+    """A kd-tree with a screen in its leaves. The plain tree's pilot serves it too."""
+
+    _LARGEST_LEAF = 1024
+
+    def __init__(self, kernels: core.Kernels, rows: Array, plain: Tree) -> None:
+        super().__init__(kernels, rows, kernels.leaf_screen)
+        self._plain = plain
+        self.pilot, self.is_worth_a_pilot = plain.pilot, plain.is_worth_a_pilot
+
+    def _run(self, batch: Batch, chosen: Ints, cycles: float, budget: int, guessing: int) -> Ints:
+        engine = self.built(batch.request.threads)
+        if len(chosen) > self._tile_queries:
+            chosen = _in_order_of_leaves(engine, self._count, batch, chosen)
+        blocks = self._blocks(1024, budget, guessing)
+        return batch.run(engine, chosen, cycles, blocks, budget, guessing, splittable=False)
+
+    def _share_scored(self) -> float:
+        # Fitted: larger leaves prune less, and tiles run part empty.
+        return 1.3 * math.sqrt(min(1, max(self._plain.visits, 256) / self._count))
+
+    def _build_cycles(self) -> float:
+        return 0.7 * _tree_cycles(self._count, self._width) + super()._build_cycles()
+
+    def _build(self, rows: core.Matrix, threads: int) -> core.Engine:
+        return self._kernels.screened_tree(rows, threads, self._LARGEST_LEAF)
+
+
+def _in_order_of_leaves(tree: core.Engine, rows: int, batch: Batch, chosen: Ints) -> Ints:
+    places = np.empty(len(batch.outcomes), dtype=np.int64)
+    tree.locate(batch.queries, chosen, places, batch.request.threads)
+    coarse = (places[chosen] >> (rows >> 16).bit_length()).astype(np.uint16)
+    return chosen[np.argsort(coarse, kind="stable")]  # a radix sort, for 16 bits
+
+
+def _tree_cycles(rows: int, width: int) -> float:
+    return rows * (40 + 3 * width) * math.log(8 + rows / 32, 8) + 20_000
 
 
 def _insertions(k: int, rows: float) -> float:

@@ -1,5 +1,5 @@
 # The declarations of csrc/fastnn.h.
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp cimport bool
 
 
@@ -54,8 +54,13 @@ cdef extern from "fastnn.h" nogil:
         fnn_task search
         void (*destroy)(void*) noexcept nogil
 
+    ctypedef struct fnn_tree:
+        void* (*create)(const fnn_matrix*, int, int64_t) noexcept nogil
+        fnn_engine engine
+        fnn_task locate
+
     ctypedef struct fnn_screen:
-        void* (*create)(const fnn_matrix*, const int64_t*, int64_t, bool) noexcept nogil
+        void* (*create)(const fnn_matrix*, const int32_t*, int64_t, bool) noexcept nogil
         fnn_engine engine
         int64_t tile_queries, most_features
         double features_a_cycle
@@ -66,9 +71,8 @@ cdef extern from "fastnn.h" nogil:
         fnn_task exact_search
         int64_t exact_queries
         fnn_screen screens[3]
-        void* (*create_tree)(const fnn_matrix*, int) noexcept nogil
-        fnn_engine tree
-        fnn_task locate
+        fnn_tree tree, screened_tree
+        int leaf_screen
         void* (*create_inverted)(const fnn_csr*, int64_t, bool) noexcept nogil
         fnn_engine inverted
 

@@ -13,7 +13,7 @@ import numpy as np
 from fastnn._compiled import core
 from fastnn._compiled.batch import Batch
 from fastnn._compiled.copies import without_surplus_copies
-from fastnn._compiled.engines import Engine, ExactScan, Screen, Tree
+from fastnn._compiled.engines import Engine, ExactScan, Screen, ScreenedTree, Tree
 from fastnn._compiled.small import MOST_SMALL_PRODUCT, search_small
 from fastnn._seam import Ranked, Request
 from fastnn._types import Array, Ints
@@ -47,7 +47,12 @@ class Planner:
         if self._algorithm == "kd_tree":
             return [Tree(*arguments)]
         scans = [ExactScan(*arguments), *self._screens(None)]
-        return scans if self._algorithm == "brute" else [Tree(*arguments), *scans]
+        if self._algorithm == "brute":
+            return scans
+        tree = Tree(*arguments)
+        if not any(isinstance(scan, Screen) for scan in scans):
+            return [tree, *scans]
+        return [tree, ScreenedTree(self._kernels, self._rows, tree), *scans]
 
     def nearest(self, request: Request) -> Ranked:
         queries, k, _, bounds, skip = request
@@ -115,17 +120,17 @@ def _cheapest(
     def cycles(engine: Engine) -> float:
         return engine.build_cycles() / (uses * count) + engine.query_cycles(count, k)
 
-    costs = {engine: cycles(engine) for engine in engines if not isinstance(engine, Tree)}
-    for tree in engines:
-        if isinstance(tree, Tree):
-            if not costs:
-                return tree, math.inf
-            # A pilot is worth its cost only if the tree could repay that and its build.
-            if 2 * (tree.build_cycles() + tree.pilot_cycles()) < min(costs.values()) * count * uses:
-                if 2 * len(pending) < batch.piloted:
-                    tree.pilot(batch, pending)
-                    batch.piloted = len(pending)
-                costs[tree] = cycles(tree)
+    trees = [engine for engine in engines if isinstance(engine, Tree | ScreenedTree)]
+    costs = {engine: cycles(engine) for engine in engines if engine not in trees}
+    if not costs:
+        return trees[0], math.inf
+    scan_cycles = min(costs.values()) * count * uses
+    for tree in trees:
+        if tree.is_worth_a_pilot(scan_cycles - 2 * tree.build_cycles()):
+            if 2 * count < batch.piloted:
+                tree.pilot(batch, pending)
+                batch.piloted = count
+            costs[tree] = cycles(tree)
     best = min(costs, key=costs.__getitem__)
     del costs[best]
     return best, min(costs.values(), default=math.inf)
