@@ -113,6 +113,7 @@ OTHERS = {
     "abalone": (lambda: random_fifth(datasets.load_abalone()[:, :-1]), 1.2),
     "landsat": (landsat, 1.2),
     "dna": (partial(mlbench, "DNA", "Class"), 1.2),
+    "short-wide": (partial(gauss, 400, 4096, 100, 3), 1.2),
     **{kind: (partial(awkward, kind), 1.2) for kind in _KINDS.split()},
 }
 

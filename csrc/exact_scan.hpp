@@ -46,10 +46,12 @@ class ExactScan {
     const fnn_matrix& rows = group.task.job.rows;
     const Range share = group.task.share_of(rows.count);
     const bool in_lanes = group.count > 2;
+    const int vectors = int(greater<int64_t>(2, divide_up(group.count, D::kLanes)));
+    const int lanes = vectors * D::kLanes;
     double* columns = group.points + kQueries * rows.width;
     for (int64_t j = 0; in_lanes && j < rows.width; ++j) {
-      for (int i = 0; i < kQueries; ++i) {
-        columns[j * kQueries + i] = i < group.count ? group.points[i * rows.width + j] : 0;
+      for (int i = 0; i < lanes; ++i) {
+        columns[j * lanes + i] = i < group.count ? group.points[i * rows.width + j] : 0;
       }
     }
     // Rows that are sorted towards a query would each enter its list, so chunks are taken from the
@@ -66,9 +68,9 @@ class ExactScan {
               [begin](int64_t place) { return begin + place; }, group.task.skipped(group.first + i),
               group.lists[i]);
         }
-      } else if (group.count <= 2 * D::kLanes) {
+      } else if (vectors == 2) {
         scan_in_lanes<T, 2>(metric, group, columns, part);
-      } else if (group.count <= 3 * D::kLanes) {
+      } else if (vectors == 3) {
         scan_in_lanes<T, 3>(metric, group, columns, part);
       } else {
         scan_in_lanes<T, kVectors>(metric, group, columns, part);
@@ -88,7 +90,7 @@ class ExactScan {
     for (int64_t row = part.begin; row < part.end; ++row) {
       const T* values = row_of<T>(rows, row);
       typename D::Vec totals[kUsed];
-      measure_columns<D, kUsed>(metric, values, columns, kQueries, rows.width, totals);
+      measure_columns<D, kUsed>(metric, values, columns, kUsed * D::kLanes, rows.width, totals);
       uint64_t near = 0;
       FNN_UNROLL
       for (int v = 0; v < kUsed; ++v) {

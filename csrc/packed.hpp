@@ -20,7 +20,7 @@ class PackedRows : public Allocated {
   using Element = typename Tile::Element;
   using Bound = BoundOf<Element>;
   using Score = typename Bound::Score;
-  static constexpr int64_t kPanelRows = Tile::kLanes * Tile::kVectors;
+  static constexpr int64_t kLanes = Tile::kLanes, kPanelRows = kLanes * Tile::kVectors;
   static constexpr int64_t kFeaturesAWord = 4 / sizeof(Element);
 
   // `subset` must outlive the build.
@@ -47,7 +47,7 @@ class PackedRows : public Allocated {
   }
 
   bool build(int64_t task) {
-    Scratch scratch(*this);
+    Scratch scratch(*this, kLanes);
     if (!scratch.ready()) return false;
     const int64_t begin = task * panels_a_task_ * kPanelRows;
     const int64_t end = lesser((task + 1) * panels_a_task_, panels) * kPanelRows;
@@ -58,19 +58,14 @@ class PackedRows : public Allocated {
       place += stride_ - (place + stride_ >= count_ ? count_ : 0);
     }
     residuals_[task] = with_type(rows_, [&](auto type) {
-      return this->template pack<decltype(type)>(begin, filled, scratch);
+      return this->template pack<decltype(type)>({begin, end}, filled, scratch);
     });
-    // Padding scores kLowest, which passes no bar.
-    memset(scratch.elements, 0, size_t(4 * words));
-    for (int64_t position = filled; position < end; ++position) {
-      put(position, Bound::kLowest, scratch.elements);
-    }
     return true;
   }
 
   struct Scratch {
-    explicit Scratch(const PackedRows& packed)
-        : point(packed.rows_.width), elements(packed.words * kFeaturesAWord) {}
+    explicit Scratch(const PackedRows& packed, int64_t points = 1)
+        : point(packed.rows_.width), elements(points * packed.words * kFeaturesAWord) {}
     bool ready() const { return point && elements; }
     Buffer<double> point;
     Buffer<Element> elements;
@@ -80,7 +75,7 @@ class PackedRows : public Allocated {
                       uint32_t* packed) const {
     const Narrowed narrowed = with_type(queries, [&](auto type) {
       const auto* point = row_of<decltype(type)>(queries, query);
-      Narrowed result = narrow(point, query_shift_, scratch);
+      Narrowed result = narrow(point, query_shift_, scratch.point, scratch.elements);
       result.overshoot = grid.overshoot(point);
       return result;
     });
@@ -105,34 +100,46 @@ class PackedRows : public Allocated {
   static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
   int64_t tasks() const { return divide_up(panels, panels_a_task_); }
 
-  // Returns the largest residual.
+  // Positions from `filled` on are padding. Returns the largest residual.
   template <class T>
-  double pack(int64_t begin, int64_t end, Scratch& scratch) {
-    const int64_t ahead = rows_.width * sizeof(T) > 512 ? 2 : 12, width = rows_.width;
+  double pack(Range positions, int64_t filled, Scratch& scratch) {
+    const int64_t ahead = rows_.width * sizeof(T) > 512 ? 2 : 12;
     double largest = 0;
-    for (int64_t position = begin; position < end; ++position) {
-      if (position + ahead < end) prefetch_row<T>(rows_, order[position + ahead]);
-      const Narrowed row = narrow(row_of<T>(rows_, order[position]), 0, scratch);
-      largest = greater(largest, row.residual);
-      Score bias = Bound::bias(row, width);
-      if constexpr (Tile::kUnsignedQueries) {
-        // Cancels what the queries' shift adds to the dot product, modulo 2^32.
-        const Element* elements = scratch.elements;
-        int32_t sum = 0;
-        for (int64_t j = 0; j < width; ++j) sum += elements[j];
-        bias = Score(uint32_t(bias) - uint32_t(sum) * uint32_t(query_shift_));
+    Score biases[kLanes];
+    for (int64_t position = positions.begin; position < positions.end; ++position) {
+      const int64_t lane = position % kLanes;
+      Element* elements = scratch.elements + lane * words * kFeaturesAWord;
+      if (position < filled) {
+        if (position + ahead < filled) prefetch_row<T>(rows_, order[position + ahead]);
+        const Narrowed row = narrow(row_of<T>(rows_, order[position]), 0, scratch.point, elements);
+        largest = greater(largest, row.residual);
+        biases[lane] = bias(row, elements);
+      } else {
+        memset(elements, 0, size_t(4 * words));
+        biases[lane] = Bound::kLowest;  // which passes no bar
       }
-      put(position, bias, scratch.elements);
+      if (lane == kLanes - 1) put(position - lane, biases, scratch.elements);
     }
     return largest;
   }
 
-  template <class T>
-  FNN_INLINE Narrowed narrow(const T* point, int32_t shift, Scratch& scratch) const {
+  FNN_INLINE Score bias(Narrowed row, const Element* elements) const {
     const int64_t width = rows_.width;
-    const Narrowed narrowed = grid.template narrow<Bound::kWhole>(point, scratch.point);
-    const double* __restrict coordinates = scratch.point;
-    Element* __restrict elements = scratch.elements;
+    if constexpr (Tile::kUnsignedQueries) {
+      // Cancels what the queries' shift adds to the dot product, modulo 2^32.
+      int32_t sum = 0;
+      for (int64_t j = 0; j < width; ++j) sum += elements[j];
+      return Score(uint32_t(Bound::bias(row, width)) - uint32_t(sum) * uint32_t(query_shift_));
+    } else {
+      return Bound::bias(row, width);
+    }
+  }
+
+  template <class T>
+  FNN_INLINE Narrowed narrow(const T* point, int32_t shift, double* coordinates,
+                             Element* __restrict elements) const {
+    const int64_t width = rows_.width;
+    const Narrowed narrowed = grid.template narrow<Bound::kWhole>(point, coordinates);
     memset(elements + (words - 1) * kFeaturesAWord, 0, 4);
     for (int64_t j = 0; j < width; ++j) {
       elements[j] =
@@ -141,11 +148,16 @@ class PackedRows : public Allocated {
     return narrowed;
   }
 
-  FNN_INLINE void put(int64_t position, Score bias, const Element* elements) {
-    uint32_t* lane = words_ + position / kPanelRows * panel_words() + position % kPanelRows;
-    *lane = read_as<uint32_t>(&bias);
+  // Writes a vector's rows together. A wide panel would leave the cache between one and the next.
+  FNN_INLINE void put(int64_t first, const Score* biases, const Element* elements) {
+    uint32_t* vector = words_ + first / kPanelRows * panel_words() + first % kPanelRows;
+    memcpy(vector, biases, 4 * kLanes);
     for (int64_t word = 0, count = words; word < count; ++word) {
-      lane[(1 + word) * kPanelRows] = read_as<uint32_t>(elements + word * kFeaturesAWord);
+      vector += kPanelRows;
+      FNN_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) {
+        vector[lane] = read_as<uint32_t>(elements + (lane * count + word) * kFeaturesAWord);
+      }
     }
   }
 

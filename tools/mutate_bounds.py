@@ -34,7 +34,8 @@ def tests_pass(tree: Path) -> bool:
     pytest = "-m pytest -qx --tb=no --no-header tests/test_engines.py"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     variables = os.environ | {"FASTNN_REQUIRE_CORE": "1", "PYTHONPATH": str(target), "PATH": path}
-    build = [sys.executable, *pip.split(), "--target", str(target)]
+    unoptimised = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"  # builds sooner
+    build = [sys.executable, *pip.split(), unoptimised, "--target", str(target)]
     subprocess.run(build, cwd=tree, env=variables, check=True)
     status = subprocess.run([sys.executable, *pytest.split()], cwd=tree, env=variables).returncode
     assert status in (0, 1), "the tests did not run"

@@ -112,7 +112,8 @@ class Screen(Engine):
         share = self._share_scored()
         tile = (self._words + 0.7) * self._features_a_word / self._features_a_cycle
         memory = (self._words + 1) / 4 / max(1, share * queries)
-        survivors = (1.5 if self.kind == INT8 else 1) * (k + 1)
+        # In many features distances crowd together, and a coarse grid tells fewer apart.
+        survivors = (k + 1) * (max(1.5, self._width / 120), 1 + self._width / 2000, 1)[self.kind]
         collecting = 3000 + 400 * k + survivors * self._survivor_cycles
         return share * self._count * max(tile, memory) + collecting
 
