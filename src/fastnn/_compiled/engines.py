@@ -15,8 +15,6 @@ from fastnn._compiled import core
 from fastnn._compiled.batch import Batch
 from fastnn._types import Array, Ints
 
-INT8, INT16, FLOAT32 = range(3)
-
 
 class Engine(ABC):
     """Built on first use, once, however many threads ask."""
@@ -113,7 +111,8 @@ class Screen(Engine):
         tile = (self._words + 0.7) * self._features_a_word / self._features_a_cycle
         memory = (self._words + 1) / 4 / max(1, share * queries)
         # In many features distances crowd together, and a coarse grid tells fewer apart.
-        survivors = (k + 1) * (max(1.5, self._width / 120), 1 + self._width / 2000, 1)[self.kind]
+        int8, int16, float32 = max(1.5, self._width / 120), 1 + self._width / 2000, 1
+        survivors = (k + 1) * (int8, int16, float32)[self.kind]
         collecting = 3000 + 400 * k + survivors * self._survivor_cycles
         return share * self._count * max(tile, memory) + collecting
 
