@@ -19,7 +19,8 @@ sys.exit(pytest.main(['-q', '--hypothesis-profile=brief', '-k', '$1', 'tests/tes
 tests=(numpy pytest pytest-benchmark hypothesis)
 
 install "$work/x86" dist/*.whl "${tests[@]}"
-check avx2 "$work/x86" qemu-x86_64 -cpu Haswell-v4,check=off "$python"
+# QEMU 7.2 gets NumPy's own AVX2 argsort wrong, so NumPy (2.4 or later) is kept to its baseline.
+NPY_DISABLE_CPU_FEATURES=X86_V3 check avx2 "$work/x86" qemu-x86_64 -cpu Haswell-v4,check=off "$python"
 check portable "$work/x86" qemu-x86_64 -cpu Nehalem "$python"
 
 [ -d "$work/root" ] || mmdebstrap --quiet --variant=extract --arch=arm64 \

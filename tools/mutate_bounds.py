@@ -1,7 +1,7 @@
 """Show that the engine tests fail when a bound loses its margin.
 
 Each mutation is built from a copy of the tree. Run this with the Python in .venv after
-`python run.py test`; it takes about a minute a mutation.
+`python run.py test`; it takes under a minute a mutation.
 """
 
 import os
