@@ -55,7 +55,8 @@ class InvertedIndex : public Allocated {
   Buffer<int64_t> starts;  // of each term's postings
   Buffer<Posting> postings;
   Buffer<int32_t> dense_slot;  // a frequent term's column of `dense`; -1 for the others
-  Buffer<float> dense, bias;
+  Buffer<float> dense;         // strip by strip, each with its part of every column
+  Buffer<float> bias;
 
  private:
   void add_row(int64_t row) {
@@ -65,7 +66,8 @@ class InvertedIndex : public Allocated {
       const double value = rows.values[e] * scale;
       squares += value * value;
       if (dense_slot[term] >= 0) {
-        dense[dense_slot[term] * padded + row] = float(value);
+        dense[(row / kStrip * dense_count + dense_slot[term]) * kStrip + row % kStrip] =
+            float(value);
       } else {
         // Each term's cursor ends where the next term starts.
         postings[starts[term + 1]++] = {int32_t(row), float(value)};

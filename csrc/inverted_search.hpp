@@ -34,14 +34,21 @@ class InvertedSearch {
   static bool search(void* job, int64_t number) {
     const Task task(job, number);
     InvertedSearch search(task);
-    if (!search.scores_ || !search.frequent_ || !search.seed_keys_ || !search.seeds_) return false;
-    for (int64_t i = 0; i < task.size() && !task.should_stop(); ++i) search.answer(i);
+    if (!search.all_scores_ || !search.frequent_ || !search.seed_keys_ || !search.seeds_) {
+      return false;
+    }
+    for (int64_t first = 0; first < task.size() && !task.should_stop(); first += search.group_) {
+      const Range group{first, lesser(first + search.group_, task.size())};
+      search.score_frequent(group);
+      for (int64_t i = first; i < group.end; ++i) search.answer(i, i - first);
+    }
     return true;
   }
 
  private:
+  static constexpr int64_t kLargestGroup = 16, kMostScores = 1 << 21;
   struct Frequent {
-    const float* column;
+    int32_t slot;
     float weight;
   };
 
@@ -49,19 +56,22 @@ class InvertedSearch {
       : task_(task),
         index_(*static_cast<const Index*>(task.job.engine)),
         queries_(task.job.sparse_queries),
-        scores_(index_.padded),
-        frequent_(index_.dense_count),
+        group_(
+            clamped<int64_t>(kMostScores / index_.padded, 1, lesser(kLargestGroup, task.size()))),
+        all_scores_(group_ * index_.padded),
+        frequent_(group_ * index_.dense_count),
         seed_keys_(task.job.k),
         seeds_(task.job.k) {}
 
-  void answer(int64_t i) {
+  void answer(int64_t i, int64_t place_in_group) {
+    scores_ = all_scores_ + place_in_group * index_.padded;
     const int64_t query = task_.query(i), k = task_.job.k;
     const Range entries{queries_.starts[query], queries_.starts[query + 1]};
     Narrowed narrowed{0, 0};
     for (int64_t e = entries.begin; e < entries.end; ++e) {
       narrowed.squared_norm += weight(e) * weight(e);
     }
-    score(entries);
+    score_rest(entries);
     const Range skipped = task_.skipped(i);
     for (int64_t row = greater<int64_t>(skipped.begin, 0); row < lesser(skipped.end, index_.padded);
          ++row) {
@@ -95,16 +105,8 @@ class InvertedSearch {
     return clamped(queries_.values[entry] * index_.scale, -kLargest, kLargest);
   }
 
-  void score(Range entries) {
+  void score_rest(Range entries) {
     float* __restrict scores = scores_;
-    int64_t frequent = 0;
-    for (int64_t e = entries.begin; e < entries.end; ++e) {
-      const int64_t term = queries_.terms[e];
-      if (term < 0 || index_.dense_slot[term] < 0) continue;
-      frequent_[frequent++] = {index_.dense + index_.dense_slot[term] * index_.padded,
-                               float(weight(e))};
-    }
-    add_frequent(frequent);
     for (int64_t e = entries.begin; e < entries.end; ++e) {
       const int64_t term = queries_.terms[e];
       if (term < 0) continue;
@@ -122,25 +124,42 @@ class InvertedSearch {
     }
   }
 
-  // Starts the scores from the frequent terms, a strip of rows at a time in registers.
-  void add_frequent(int64_t count) {
+  // Starts the scores from the frequent terms. The group shares each strip while it is in the
+  // cache.
+  void score_frequent(Range group) {
+    int64_t starts[kLargestGroup + 1] = {}, count = 0;
+    for (int64_t place = 0; place < group.size(); starts[++place] = count) {
+      const int64_t query = task_.query(group.begin + place);
+      for (int64_t e = queries_.starts[query]; e < queries_.starts[query + 1]; ++e) {
+        const int64_t term = queries_.terms[e];
+        if (term < 0 || index_.dense_slot[term] < 0) continue;
+        frequent_[count++] = {index_.dense_slot[term], float(weight(e))};
+      }
+    }
+    for (int64_t first = 0; first < index_.padded; first += Index::kStrip) {
+      for (int64_t place = 0; place < group.size(); ++place) {
+        score_strip(index_.dense + first * index_.dense_count, {starts[place], starts[place + 1]},
+                    all_scores_ + place * index_.padded + first);
+      }
+    }
+  }
+
+  FNN_INLINE void score_strip(const float* strip, Range terms, float* scores) {
     constexpr int kVectors = Index::kStripVectors;
     constexpr float kZero = 0;
-    for (int64_t first = 0; first < index_.padded; first += Index::kStrip) {
-      typename Tile::Vec sums[kVectors];
+    typename Tile::Vec sums[kVectors];
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[v] = Tile::broadcast(&kZero);
+    for (const Frequent* term = frequent_ + terms.begin; term < frequent_ + terms.end; ++term) {
+      const auto factor = Tile::broadcast(&term->weight);
+      const float* column = strip + term->slot * Index::kStrip;
       FNN_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v] = Tile::broadcast(&kZero);
-      for (const Frequent* term = frequent_; term < frequent_ + count; ++term) {
-        const auto factor = Tile::broadcast(&term->weight);
-        FNN_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          const auto values = Tile::load(term->column + first + v * Tile::kLanes);
-          sums[v] = Tile::multiply_add(sums[v], factor, values);
-        }
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v] = Tile::multiply_add(sums[v], factor, Tile::load(column + v * Tile::kLanes));
       }
-      FNN_UNROLL
-      for (int v = 0; v < kVectors; ++v) Tile::store(scores_ + first + v * Tile::kLanes, sums[v]);
     }
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) Tile::store(scores + v * Tile::kLanes, sums[v]);
   }
 
   // `action` takes a row and returns the bar from then on.
@@ -156,7 +175,9 @@ class InvertedSearch {
   const Task& task_;
   const Index& index_;
   const fnn_csr& queries_;
-  Buffer<float> scores_;
+  const int64_t group_;  // how many queries are scored together
+  Buffer<float> all_scores_;
+  float* scores_ = nullptr;  // of the query being answered
   Buffer<Frequent> frequent_;
   Buffer<double> seed_keys_;
   Buffer<int64_t> seeds_;
