@@ -37,6 +37,7 @@ def in_own_process(function, *args):
 
 
 def duration(seconds):
+    # The unit changes where three digits would round up to 1e+03.
     if seconds < 0.9995e-3:
         return f"{seconds * 1e6:.3g} µs"
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"

@@ -43,7 +43,6 @@ bool search_screened(void* job, int64_t number) {
         task.size(), [](int64_t i) { return i; }, {begin * kPanelRows, end * kPanelRows},
         screening.hopeful() ? likely_rank(task.job.k, fraction) : task.job.k);
   }
-  screening.measure();
   screening.finish();
   return true;
 }

@@ -88,7 +88,6 @@ class CrowdWalk {
       }
       visit<T, false>(*tree_.root, members_, count_);
     }
-    screening_.measure();
     screening_.finish();
     return true;
   }
@@ -101,10 +100,9 @@ class CrowdWalk {
     for (int64_t n = 0; n < size; ++n) {
       const Walker& walker = walkers_[crowd[n].query];
       unsigned home = 0;
-      if (node.begin[0] < walker.home.end && walker.home.begin < node.begin[node.children]) {
+      if (walker.home.overlaps({node.begin[0], node.begin[node.children]})) {
         for (int c = 0; c < node.children; ++c) {
-          const Range child = node.positions(c);
-          home |= unsigned((child.begin < walker.home.end) & (walker.home.begin < child.end)) << c;
+          home |= unsigned(walker.home.overlaps(node.positions(c))) << c;
         }
       }
       if (kAtHome) {

@@ -75,8 +75,8 @@ class Screening {
     });
   }
 
-  // Follows the last `measure`.
   void finish() {
+    measure();
     for (int64_t i = 0; i < count_; ++i) {
       Query& query = queries_[i];
       const bool certain = query.bar <= packed_.certain_bar(limit(i), query.narrowed);

@@ -79,6 +79,7 @@ struct Range {
   int64_t begin, end;
   int64_t size() const { return end - begin; }
   bool holds(int64_t place) const { return (begin <= place) & (place < end); }
+  bool overlaps(Range other) const { return (begin < other.end) & (other.begin < end); }
 };
 
 // A base for classes whose `new` returns null when memory runs out.

@@ -51,6 +51,15 @@ def check_screened(engine, rows, queries, k, split=False):
     oracle.assert_same(lists, (keys, indices))
 
 
+def check_fold_is_skipped(engine, rows, queries, k, skipped, split=False):
+    others = np.setdiff1d(np.arange(len(rows)), np.arange(*skipped))
+    keys, places = oracle.search(rows[others], queries, k, "sqeuclidean")
+    skip = np.tile(skipped, (len(queries), 1))
+    lists, kept = run(engine, queries, k, split=split, skip=skip, budget=len(rows))
+    assert kept.mean() > 0.7
+    oracle.assert_same([part[kept] for part in lists], (keys[kept], others[places[kept]]))
+
+
 @every_screen
 @every_kind
 @few
@@ -73,12 +82,8 @@ def test_screen_at_every_tile_edge(kernels, kind, rng):
 @pytest.mark.parametrize("skipped", [(0, 300), (130, 640), (700, 1000), (-50, 70), (990, 2000)])
 def test_screen_passes_over_a_fold(kernels, kind, in_order, split, skipped, rng):
     rows, queries = rng.normal(size=(1000, 6)), rng.normal(size=(20, 6))
-    others = np.setdiff1d(np.arange(1000), np.arange(*skipped))
-    keys, places = oracle.search(rows[others], queries, 30, "sqeuclidean")
     engine = kernels.screen(kind, core.Matrix(rows), None, 1, in_order)
-    lists, kept = run(engine, queries, 30, split=split, skip=np.tile(skipped, (20, 1)), budget=1000)
-    assert kept.mean() > 0.7
-    oracle.assert_same([part[kept] for part in lists], (keys[kept], others[places[kept]]))
+    check_fold_is_skipped(engine, rows, queries, 30, skipped, split)
 
 
 @every_screen
@@ -171,9 +176,5 @@ def test_screened_tree_with_many_levels(kernels, threads, leaf, data_kind, rng):
 def test_screened_tree_passes_over_a_fold(kernels, k, skipped, rng):
     # In sorted rows a fold is a region, so some queries find nothing at home.
     rows, queries = np.sort(rng.normal(size=(1000, 3)), axis=0), rng.normal(size=(40, 3))
-    others = np.setdiff1d(np.arange(1000), np.arange(*skipped))
-    keys, places = oracle.search(rows[others], queries, k, "sqeuclidean")
     engine = kernels.screened_tree(core.Matrix(rows), 1, 32)
-    lists, kept = run(engine, queries, k, skip=np.tile(skipped, (40, 1)), budget=1000)
-    assert kept.mean() > 0.7
-    oracle.assert_same([part[kept] for part in lists], (keys[kept], others[places[kept]]))
+    check_fold_is_skipped(engine, rows, queries, k, skipped)

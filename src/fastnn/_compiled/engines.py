@@ -173,16 +173,21 @@ class Tree(Engine):
         super().__init__(kernels, rows, power)
         self.visits = 64.0  # rows a query; hopeful until a pilot says otherwise
         self._sample_rows = min(max(2**16 // self._width, 256), 2048, self._count)
+        self._few_features_dominate: bool | None = None  # found when first needed
 
     def is_worth_a_pilot(self, spare_cycles: float) -> bool:
         """Whether a pilot would probably repay itself, if a tree could save at most this much."""
         searching = self._PILOT_QUERIES * self._visit_cycles() / 2
         cycles = 60_000 + self._sample_rows * (100 + 8 * self._width + searching)
-        if not 2 * cycles < spare_cycles < 20 * cycles:
-            return spare_cycles > 2 * cycles
+        if spare_cycles <= 2 * cycles:
+            return False
+        if spare_cycles >= 20 * cycles:
+            return True
         # A pilot this dear needs a sign: a few features hold most of the spread.
-        spreads = np.sort(self._rows[:: 1 + self._count // 64].var(axis=0, dtype=np.float64))
-        return bool(spreads[-6:].sum() >= 0.8 * spreads.sum())
+        if self._few_features_dominate is None:
+            spreads = np.sort(self._rows[:: 1 + self._count // 64].var(axis=0, dtype=np.float64))
+            self._few_features_dominate = bool(spreads[-6:].sum() >= 0.8 * spreads.sum())
+        return self._few_features_dominate
 
     def pilot(self, batch: Batch, chosen: Ints) -> None:
         """Estimate how many rows these queries would visit."""
