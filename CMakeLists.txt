@@ -29,8 +29,8 @@ function(add_extension name folder)
   install(TARGETS ${name} DESTINATION ${folder})
 endfunction()
 
-add_extension(_words fastnn csrc/words.cpp)
-add_extension(core fastnn/_compiled csrc/runtime.cpp)
+add_extension(_words fastnn/_documents csrc/words.cpp)
+add_extension(core fastnn/_backends/native csrc/runtime.cpp)
 target_link_libraries(core PRIVATE kernels)
 
 find_package(OpenMP COMPONENTS CXX)

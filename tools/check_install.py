@@ -21,7 +21,8 @@ def describe() -> str:
     backend = fastnn.available_backends()[0]
     if backend == "numpy":
         return "numpy"
-    from fastnn import _compiled, _words  # noqa: F401 (the second must load too)
+    from fastnn._backends import native as _compiled
+    from fastnn._documents import _words  # noqa: F401 (the second must load too)
 
     if backend == "portable" and HAS_SIMD:
         return "no-simd"

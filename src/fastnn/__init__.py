@@ -3,11 +3,11 @@
 import importlib as _importlib
 import typing as _typing
 
-from fastnn._backends import available_backends, show_config, use_backend
-from fastnn._index import Index, Neighbors, search
-from fastnn._predict import NNclassifier, nn_classify, nn_regress
-from fastnn._tuning import tune_k
-from fastnn._validator import n_validator
+from fastnn._backends.registry import available_backends, show_config, use_backend
+from fastnn._learn.predict import NNclassifier, nn_classify, nn_regress
+from fastnn._learn.tuning import tune_k
+from fastnn._learn.validator import n_validator
+from fastnn._search.index import Index, Neighbors, search
 
 if _typing.TYPE_CHECKING:
     from fastnn import datasets as datasets
@@ -20,7 +20,7 @@ if _typing.TYPE_CHECKING:
     from fastnn._estimators import NearestNeighbors as NearestNeighbors
     from fastnn._estimators import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from fastnn._estimators import RadiusNeighborsRegressor as RadiusNeighborsRegressor
-    from fastnn._patches import patch_features as patch_features
+    from fastnn._inputs.patches import patch_features as patch_features
     from fastnn._tables import read_table as read_table
 
 __version__ = "0.1.0"
@@ -53,7 +53,7 @@ _IMPORTED_ON_FIRST_USE = {
     "NearestNeighbors": "_estimators",
     "RadiusNeighborsClassifier": "_estimators",
     "RadiusNeighborsRegressor": "_estimators",
-    "patch_features": "_patches",
+    "patch_features": "_inputs.patches",
     "read_table": "_tables",
 }
 

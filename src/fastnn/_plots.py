@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastnn._arguments import neighbour_count
-from fastnn._extras import needs_extra
-from fastnn._folds import checked_features
-from fastnn._labelled import Labelled, as_targets, encode, split_labels
-from fastnn._predict import nn_classify, nn_regress
-from fastnn._printable import printable
-from fastnn._tuning import Tuning
-from fastnn._types import Floats
+from fastnn._base.arguments import neighbour_count
+from fastnn._base.extras import needs_extra
+from fastnn._base.printable import printable
+from fastnn._base.types import Floats
+from fastnn._inputs.labelled import Labelled, as_targets, encode, split_labels
+from fastnn._learn.folds import checked_features
+from fastnn._learn.predict import nn_classify, nn_regress
+from fastnn._learn.tuning import Tuning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

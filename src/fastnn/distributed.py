@@ -3,7 +3,7 @@
 Each equals its single-machine namesake bit for bit, however the arrays are chunked.
 """
 
-from fastnn._extras import needs_extra as _needs_extra
+from fastnn._base.extras import needs_extra as _needs_extra
 
 with _needs_extra("dask", "fastnn.distributed"):
     from fastnn._distributed.calls import nn_classify, nn_regress, search

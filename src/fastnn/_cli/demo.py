@@ -8,10 +8,10 @@ import numpy as np
 
 import fastnn
 from fastnn import datasets
-from fastnn._backends import current_backend
+from fastnn._backends.registry import current_backend
+from fastnn._base.extras import needs_extra
+from fastnn._base.types import Array, Floats
 from fastnn._cli.output import Picture, print_columns
-from fastnn._extras import needs_extra
-from fastnn._types import Array, Floats
 
 _ROWS, _FEATURES, _QUERIES = 50_000, 30, 4_000
 _SHELL_LENGTH = 3

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from fastnn import datasets
+from fastnn._base.types import Floats
 from fastnn._tables.errors import TableError
 from fastnn._tables.reader import as_source, read
 from fastnn._tables.roles import Label, Roles
 from fastnn._tables.table import Field, Origin, Table
-from fastnn._types import Floats
 
 _BUILT_IN: dict[str, Callable[[], Floats]] = {
     "wdbc": datasets.load_wdbc,

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastnn._atomic import replacing
-from fastnn._extras import needs_extra
-from fastnn._printable import printable
+from fastnn._base.atomic import replacing
+from fastnn._base.extras import needs_extra
+from fastnn._base.printable import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._atomic import replacing
+from fastnn._base.atomic import replacing
+from fastnn._base.printable import printable
+from fastnn._base.types import Array
 from fastnn._cli.loading import load_test, load_training
 from fastnn._cli.output import destination, note, shows_progress
 from fastnn._cli.review import account, note_left_out, review
 from fastnn._cli.scoring import as_folds, as_ks, cross_validate, score_name, score_text
-from fastnn._metrics import as_metric
-from fastnn._predict import weighted_neighbours
-from fastnn._printable import printable
+from fastnn._contract.metric import as_metric
+from fastnn._learn.predict import weighted_neighbours
+from fastnn._learn.voting import mean_target, vote
 from fastnn._tables.cells import is_number
 from fastnn._tables.errors import quoted
 from fastnn._tables.table import Table
-from fastnn._types import Array
-from fastnn._voting import mean_target, vote
 
 
 def predict(options: Namespace) -> None:

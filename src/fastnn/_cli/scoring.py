@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastnn._base.resources import refuse_huge_output
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._cli.output import shows_progress
-from fastnn._folds import Folds, checked_features, held_out_neighbours
-from fastnn._labelled import as_targets, encode
-from fastnn._metrics import as_metric
-from fastnn._resources import refuse_huge_output
-from fastnn._tuning import Tuning, fold_scores
-from fastnn._types import Array, Floats, Ints
-from fastnn._voting import vote
+from fastnn._contract.metric import as_metric
+from fastnn._inputs.labelled import as_targets, encode
+from fastnn._learn.folds import Folds, checked_features, held_out_neighbours
+from fastnn._learn.tuning import Tuning, fold_scores
+from fastnn._learn.voting import vote
 
 _LEAST_ROWS_A_BAR = 500
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fastnn._base.printable import printable
 from fastnn._cli.loading import load_training
 from fastnn._cli.output import Picture, destination, print_columns
 from fastnn._cli.review import account, columns_used, review
 from fastnn._cli.scoring import Validation, as_folds, as_ks, cross_validate, score_name, score_text
+from fastnn._learn.tuning import Tuning
 from fastnn._plots import k_curve
-from fastnn._printable import printable
-from fastnn._tuning import Tuning
 
 _MOST_FOLDS_ACROSS = 10
 _MOST_CLASSES_PRINTED = 30

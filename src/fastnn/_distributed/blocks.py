@@ -8,11 +8,11 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 
-from fastnn._columns import column_names
-from fastnn._csr import Csr
-from fastnn._features import Matrix, as_queries, as_training, slices
-from fastnn._finder import batch_size
-from fastnn._labelled import (
+from fastnn._base.types import Array
+from fastnn._contract.csr import Csr
+from fastnn._inputs.columns import column_names
+from fastnn._inputs.features import Matrix, as_queries, as_training, slices
+from fastnn._inputs.labelled import (
     Labelled,
     as_labels,
     is_pair,
@@ -20,7 +20,7 @@ from fastnn._labelled import (
     split_labels,
     without_column,
 )
-from fastnn._types import Array
+from fastnn._search.exact_index import batch_size
 
 Lazy: TypeAlias = Any  # a dask.array.Array, whose methods have no type annotations
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._arguments import neighbour_count, one_of
-from fastnn._backends import _choice
-from fastnn._columns import column_names, in_training_order
+from fastnn._backends.registry import _choice
+from fastnn._base.arguments import neighbour_count, one_of
+from fastnn._base.resources import as_threads
+from fastnn._contract.metric import Metric, as_metric
 from fastnn._distributed.blocks import Lazy, labelled_blocks, query_blocks, training_blocks
 from fastnn._distributed.graph import Graph
 from fastnn._distributed.tasks import Job
-from fastnn._finder import ALGORITHMS
-from fastnn._index import Neighbors
-from fastnn._labelled import Labelled
-from fastnn._metrics import Metric, as_metric
-from fastnn._resources import as_threads
-from fastnn._voting import WEIGHTS
+from fastnn._inputs.columns import column_names, in_training_order
+from fastnn._inputs.labelled import Labelled
+from fastnn._learn.voting import WEIGHTS
+from fastnn._search.exact_index import ALGORITHMS
+from fastnn._search.index import Neighbors
 
 
 def search(

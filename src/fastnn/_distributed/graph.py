@@ -9,12 +9,12 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import DTypeLike
 
+from fastnn._base.types import Array
 from fastnn._distributed import tasks
 from fastnn._distributed.blocks import Lazy, cut_at_multiples, numbered
 from fastnn._distributed.tasks import Job, Lists
-from fastnn._features import slices
-from fastnn._scaling import block_rows
-from fastnn._types import Array
+from fastnn._inputs.features import slices
+from fastnn._learn.scaling import block_rows
 
 _LISTS_A_MERGE = 4
 

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnn import _scaling
-from fastnn._backends import current_backend, use_backend
-from fastnn._features import as_queries, check_values, slices
-from fastnn._finder import Finder, own_rows
-from fastnn._labelled import as_labels, as_targets
-from fastnn._merge import merge
-from fastnn._metrics import Metric
-from fastnn._scaling import Scaler
-from fastnn._seam import Ranked
-from fastnn._types import Array, Floats
-from fastnn._voting import mean_target, vote, weights_of
+from fastnn._backends.registry import current_backend, use_backend
+from fastnn._base.types import Array, Floats
+from fastnn._contract.backend import NeighborLists
+from fastnn._contract.merge import merge
+from fastnn._contract.metric import Metric
+from fastnn._inputs.features import as_queries, check_values, slices
+from fastnn._inputs.labelled import as_labels, as_targets
+from fastnn._learn import scaling as _scaling
+from fastnn._learn.scaling import Scaler
+from fastnn._learn.voting import mean_target, vote, weights_of
+from fastnn._search.exact_index import ExactIndex, own_rows
 
 
 class Lists(NamedTuple):
@@ -59,7 +59,7 @@ class Job:
             queries = _checked(queries, self.names[1], first_query)
             if scaler is not None:
                 rows, queries = scaler(rows), scaler(queries)
-            finder = Finder(
+            finder = ExactIndex(
                 rows,
                 self.metric,
                 name=self.names[0],
@@ -86,7 +86,7 @@ class Job:
         keys = np.concatenate([part.keys for part in parts], axis=1)
         values = np.concatenate([part.values for part in parts], axis=1)
         places = np.broadcast_to(np.arange(keys.shape[1], dtype=np.int64), keys.shape)
-        best = merge([Ranked(keys, places)], self.k)
+        best = merge([NeighborLists(keys, places)], self.k)
         return Lists(best.keys, np.take_along_axis(values, best.rows, axis=1))
 
     def distances(self, lists: Lists) -> Floats:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnn._csr import Csr, starts_of
+from fastnn._base.types import Array, Ints
+from fastnn._contract.backend import Backend
+from fastnn._contract.csr import Csr, starts_of
 from fastnn._documents.tokens import (
     Tokenizer,
     character_kinds,
@@ -18,11 +20,9 @@ from fastnn._documents.tokens import (
     folded,
     utf8,
 )
-from fastnn._seam import Backend
-from fastnn._types import Array, Ints
 
 try:
-    from fastnn import _words
+    from fastnn._documents import _words
 except ImportError:
     _HAS_COMPILED_COUNTER = False
 else:

@@ -7,20 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastnn._arguments import one_of, whole_number
-from fastnn._backends import current_backend
-from fastnn._csr import Csr
+from fastnn._backends.registry import current_backend
+from fastnn._base.arguments import one_of, whole_number
+from fastnn._base.types import Array, Ints
+from fastnn._contract.backend import NO_ROW, NeighborLists
+from fastnn._contract.csr import Csr
+from fastnn._contract.metric import as_metric
 from fastnn._documents import storage
 from fastnn._documents.counting import Vocabulary, count_words
 from fastnn._documents.tokens import Tokenizer, custom_words, default_words, utf8
 from fastnn._documents.weighting import WEIGHTINGS, Weighting
-from fastnn._finder import Finder
-from fastnn._index import Neighbors
-from fastnn._labelled import as_labels, encode
-from fastnn._metrics import as_metric
-from fastnn._seam import NO_ROW, Ranked
-from fastnn._types import Array, Ints
-from fastnn._voting import vote
+from fastnn._inputs.labelled import as_labels, encode
+from fastnn._learn.voting import vote
+from fastnn._search.exact_index import ExactIndex
+from fastnn._search.index import Neighbors
 
 
 class DocumentIndex:
@@ -282,7 +282,7 @@ class DocumentIndex:
         vectors = self._weighting.vectors(counts, np.arange(counts.width, dtype=np.int64))
         if not len(vectors.values):
             warnings.warn(_why_weightless(counts), stacklevel=3)
-        self._finder = Finder(
+        self._finder = ExactIndex(
             vectors,
             as_metric(contents.metric),
             reused=True,
@@ -299,7 +299,7 @@ class DocumentIndex:
         words, counts = count_words(_as_texts(texts), self._tokenizer, self._finder.backend)
         return self._weighting.vectors(counts, self._columns_of(words))
 
-    def _hits(self, lists: Ranked) -> list[Neighbors]:
+    def _hits(self, lists: NeighborLists) -> list[Neighbors]:
         distances = self._finder.metric.report(lists.keys)
         return [
             Neighbors(distances[query, :length], lists.rows[query, :length])

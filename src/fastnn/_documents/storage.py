@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnn._arguments import one_of
-from fastnn._atomic import replacing
-from fastnn._csr import Csr
+from fastnn._base.arguments import one_of
+from fastnn._base.atomic import replacing
+from fastnn._base.types import Array, Ints
+from fastnn._contract.csr import Csr
 from fastnn._documents.counting import Bags, Vocabulary
 from fastnn._documents.weighting import WEIGHTINGS
-from fastnn._labelled import as_labels
-from fastnn._types import Array, Ints
+from fastnn._inputs.labelled import as_labels
 
 METRICS = ("cosine", "euclidean")
 _FORMAT = 1

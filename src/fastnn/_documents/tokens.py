@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastnn._types import Array
+from fastnn._base.types import Array
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from fastnn._csr import Csr
+from fastnn._base.types import Floats, Ints
+from fastnn._contract.csr import Csr
 from fastnn._documents.counting import ABSENT
-from fastnn._types import Floats, Ints
 
 WEIGHTINGS = ("tfidf", "counts")
 

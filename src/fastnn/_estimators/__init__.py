@@ -1,6 +1,6 @@
 """scikit-learn's neighbour estimators, with fastnn's search."""
 
-from fastnn._extras import needs_extra
+from fastnn._base.extras import needs_extra
 
 with needs_extra("sklearn", "A scikit-learn estimator"):
     from fastnn._estimators.nearest import (

@@ -8,15 +8,15 @@ from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import validate_data
 
-from fastnn._backends import current_backend
-from fastnn._columns import Names, column_names, in_training_order
-from fastnn._features import Matrix, as_array, as_queries, as_training, reaches_2_53
-from fastnn._finder import ALGORITHMS, Finder, own_rows
-from fastnn._labelled import as_labels
-from fastnn._metrics import METRIC_NAMES, Metric, as_metric
-from fastnn._resources import thread_count
-from fastnn._seam import Backend
-from fastnn._types import Array, Ints
+from fastnn._backends.registry import current_backend
+from fastnn._base.resources import thread_count
+from fastnn._base.types import Array, Ints
+from fastnn._contract.backend import Backend
+from fastnn._contract.metric import METRIC_NAMES, Metric, as_metric
+from fastnn._inputs.columns import Names, column_names, in_training_order
+from fastnn._inputs.features import Matrix, as_array, as_queries, as_training, reaches_2_53
+from fastnn._inputs.labelled import as_labels
+from fastnn._search.exact_index import ALGORITHMS, ExactIndex, own_rows
 
 _PICKLE_FORMAT = 1
 _TREES = {"ball_tree": BallTree, "kd_tree": KDTree}
@@ -27,7 +27,7 @@ _STORED_AS = {"data": "_fit_X", "targets": "_y", "method": "_fit_method", "colum
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Goes before a scikit-learn class, which gets every call when fitting made no `_finder`."""
 
-    _finder: Finder | None = None
+    _finder: ExactIndex | None = None
     _columns: Names = None
     """Column names that are not text, which scikit-learn would match by position."""
 
@@ -72,7 +72,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self._build_finder(metric, self.algorithm if self.algorithm in ALGORITHMS else "auto")
 
     def _build_finder(self, metric: Metric, algorithm: str) -> None:
-        self._finder = Finder(
+        self._finder = ExactIndex(
             as_training(self._fit_X, "X"),
             metric,
             name="X",
@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError("n_jobs=0 has no meaning; use None for all the cores")
         return int(jobs if jobs > 0 else max(1, thread_count(None, backend) + 1 + jobs))
 
-    def _queries(self, finder: Finder, X: Any) -> tuple[Matrix, Ints | None]:
+    def _queries(self, finder: ExactIndex, X: Any) -> tuple[Matrix, Ints | None]:
         """The checked queries, and the rows that each must skip."""
         if X is None:
             return finder.rows, own_rows(len(finder.rows))

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn import neighbors
 
-from fastnn._arguments import neighbour_count
+from fastnn._base.arguments import neighbour_count
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._estimators.base import Estimator
-from fastnn._types import Array, Floats, Ints
-from fastnn._voting import WEIGHTS, tally, vote, weights_of
+from fastnn._learn.voting import WEIGHTS, tally, vote, weights_of
 
 _MOST_TALLY_CELLS = 2**18
 

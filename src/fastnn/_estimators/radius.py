@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn import neighbors
 
-from fastnn._csr import starts_of
+from fastnn._base.types import Array, Floats, Ints
+from fastnn._contract.csr import starts_of
 from fastnn._estimators.base import Estimator
 from fastnn._estimators.nearest import shares_of
-from fastnn._features import LazyRows, check_values
-from fastnn._finder import Finder
-from fastnn._radius import Ragged, within
-from fastnn._types import Array, Floats, Ints
-from fastnn._voting import WEIGHTS, weights_of
+from fastnn._inputs.features import LazyRows, check_values
+from fastnn._learn.voting import WEIGHTS, weights_of
+from fastnn._search.exact_index import ExactIndex
+from fastnn._search.radius import Ragged, within
 
 
 class RadiusSearch(Estimator):
@@ -51,7 +51,7 @@ class RadiusSearch(Estimator):
         rows = _split(found.rows, found.starts)
         return (_split(found.distances, found.starts), rows) if return_distance else rows
 
-    def _within(self, finder: Finder, X: Any, radius: Any) -> Ragged:
+    def _within(self, finder: ExactIndex, X: Any, radius: Any) -> Ragged:
         queries, skip = self._queries(finder, X)
         threads = self._threads(finder.backend)
         radii = np.asarray(radius)
@@ -67,7 +67,7 @@ class RadiusSearch(Estimator):
         starts = starts_of(np.bincount(owners[kept], minlength=len(queries)))
         return Ragged(starts, found.distances[kept], found.rows[kept])
 
-    def _voters(self, finder: Finder, X: Any) -> tuple[Ints, Ints, Floats | None, Ints]:
+    def _voters(self, finder: ExactIndex, X: Any) -> tuple[Ints, Ints, Floats | None, Ints]:
         """Each neighbour's query, row and weight, and each query's number of neighbours."""
         found = self._within(finder, X, self.radius)
         owners, weights = _owners(found), None

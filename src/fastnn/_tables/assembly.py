@@ -4,7 +4,8 @@ import warnings
 
 import numpy as np
 
-from fastnn._features import slices
+from fastnn._base.types import Array, Floats
+from fastnn._inputs.features import slices
 from fastnn._tables import doubts, values
 from fastnn._tables.cells import GAPS, is_number
 from fastnn._tables.errors import TableError, quoted
@@ -12,7 +13,6 @@ from fastnn._tables.grid import Grid, Text, is_empty
 from fastnn._tables.layout import Layout
 from fastnn._tables.roles import Roles
 from fastnn._tables.table import Field, Origin, Table
-from fastnn._types import Array, Floats
 
 _BLOCK_ELEMENTS = 2**16
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastnn._base.types import Array
 from fastnn._tables.cells import is_number, is_word
 from fastnn._tables.errors import TableError, quoted
 from fastnn._tables.grid import Grid, Text
 from fastnn._tables.layout import Layout, unclear_header
-from fastnn._types import Array
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 _WITH_UNIT = re.compile(r"-?\d+\s*(\D+)")

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._tables.cells import is_number, tidy
 from fastnn._tables.errors import TableError
 from fastnn._tables.layout import Layout
 from fastnn._tables.source import SPACES
-from fastnn._types import Array, Floats, Ints
 
 EXACT_INTEGERS = 2**53
 

@@ -7,7 +7,7 @@ import string
 from collections.abc import Iterable
 from pathlib import Path
 
-from fastnn._arguments import one_of, whole_number
+from fastnn._base.arguments import one_of, whole_number
 from fastnn._tables.assembly import assemble
 from fastnn._tables.errors import TableError
 from fastnn._tables.layout import find_layout, separated

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from fastnn._extras import needs_extra
+from fastnn._base.extras import needs_extra
 from fastnn._tables.cells import tidy
 from fastnn._tables.errors import TableError
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fastnn._base.types import Array, Floats
 from fastnn._tables.roles import Column, Roles
-from fastnn._types import Array, Floats
 
 
 class Field(NamedTuple):

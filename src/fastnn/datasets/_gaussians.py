@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._arguments import whole_number
-from fastnn._folds import as_generator
-from fastnn._types import Floats
+from fastnn._base.arguments import whole_number
+from fastnn._base.types import Floats
+from fastnn._learn.folds import as_generator
 
 _PLANE_MEANS = ((1, 3), (3.5, -2.5))
 _PLANE_COVARIANCES = (((1, 0), (0, 25)), ((2, 1), (1, 15)))

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from fastnn._types import Floats
+from fastnn._base.types import Floats
 
 
 def load_wdbc() -> Floats:

@@ -1,0 +1,1 @@
+"""Turning what users pass into checked matrices and labels."""

@@ -1,0 +1,171 @@
+"""Cross-validation of any classifier."""
+
+import contextlib
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastnn._base.arguments import neighbour_count
+from fastnn._base.types import Array, Ints
+from fastnn._contract.metric import as_metric
+from fastnn._inputs.features import NotNumericError
+from fastnn._inputs.labelled import Labelled, as_cells, is_pair, label_position, split_labels
+from fastnn._learn.folds import Folds, checked_features, held_out_neighbours
+from fastnn._learn.predict import NNclassifier, nn_classify
+from fastnn._learn.voting import vote
+
+_OWN_KEYWORDS = frozenset({"k", "metric", "weights", "scale", "threads"})
+
+
+def n_validator(
+    data: Any,
+    p: int,
+    classifier: Callable[..., Any],
+    *args: Any,
+    label_column: int | str = -1,
+    random_state: Any = None,
+    **kwargs: Any,
+) -> float:
+    """Estimate a classifier's accuracy by p-fold cross-validation.
+
+    The rows are ordered by ``default_rng(random_state).permutation(n)`` and cut by
+    ``np.array_split``. With `nn_classify` or `NNclassifier` all folds take one search.
+
+    Parameters
+    ----------
+    data : array, list or DataFrame of shape (n, d + 1), or tuple (X, y)
+        Features with labels.
+    p : int
+        The number of folds, from 2 to n.
+    classifier : callable
+        Called once a fold as ``classifier(training, test, *args, **kwargs)``. `training` has
+        the form of `data`, and `test` has no labels. It returns shape (m,) or (m, 1).
+    *args
+        Passed to `classifier`.
+    label_column : int or str, default -1
+        The position or name of the labels. Passed on if `classifier` declares this keyword.
+    random_state : int or numpy.random.Generator, optional
+        Seeds the shuffle.
+    **kwargs
+        Passed to `classifier`.
+
+    Returns
+    -------
+    float
+        The mean of the p accuracies.
+
+    Examples
+    --------
+    >>> wdbc = fastnn.datasets.load_wdbc()
+    >>> round(fastnn.n_validator(wdbc, len(wdbc), fastnn.nn_classify) * len(wdbc))
+    521
+    """
+    if not callable(classifier):
+        raise TypeError(
+            f"classifier must be a function of (training, test), not {classifier!r:.60}"
+        )
+    labelled = split_labels(data, label_column, "data")
+    folds = Folds.shuffled(len(labelled.labels), p, random_state, "p")
+    if (classifier is NNclassifier and not args and not kwargs) or (
+        classifier is nn_classify
+        and len(args) + ("k" in kwargs) <= 1
+        and kwargs.keys() <= _OWN_KEYWORDS
+    ):
+        predicted = _by_one_search(labelled, folds, *args, **kwargs)
+    else:
+        if _takes_label_column(classifier, len(args)):
+            _refuse_another_column(classifier, label_column)
+            kwargs["label_column"] = label_column
+        predicted = _fold_by_fold(
+            data, labelled, label_column, folds, lambda *fold: classifier(*fold, *args, **kwargs)
+        )
+    return float(folds.means(predicted == labelled.labels[folds.order]).mean())
+
+
+def _by_one_search(
+    data: Labelled,
+    folds: Folds,
+    k: int = 1,
+    *,
+    metric: str = "euclidean",
+    weights: str = "uniform",
+    scale: bool = False,
+    threads: int | None = None,
+) -> Array:
+    k = neighbour_count(k, folds.fewest_training_rows)
+    rows = checked_features(data.features, "data")
+    found = held_out_neighbours(rows, folds, k, as_metric(metric), weights, scale, threads)
+    return vote(data.labels, *found)
+
+
+def _fold_by_fold(
+    data: Any,
+    labelled: Labelled,
+    label_column: int | str,
+    folds: Folds,
+    classify: Callable[[Any, Any], Any],
+) -> Array:
+    features, paired = labelled.features, is_pair(data)
+    # Another classifier may well read text or images, so only a table of numbers is checked.
+    if len(features.shape) == 2 if hasattr(features, "shape") else np.ndim(features[0]) == 1:
+        with contextlib.suppress(NotNumericError):
+            checked_features(features, "data")
+    if isinstance(data, list | tuple) and not paired:
+        column = label_position(label_column, len(data[0]), None, "data")
+        features = [[*row[:column], *row[column + 1 :]] for row in data]
+
+    answers = []
+    for training, test in folds.splits():
+        known = tuple(_take(part, training) for part in data) if paired else _take(data, training)
+        answer = as_cells(classify(known, _take(features, test)), "the classifier's answer")
+        if answer.shape not in ((len(test),), (len(test), 1)):
+            raise ValueError(
+                f"classifier returned shape {answer.shape} for {len(test)} test rows; it must "
+                f"return one label a row, as ({len(test)},) or ({len(test)}, 1)"
+            )
+        answers.append(answer.ravel())
+    # If only some folds answer with text, NumPy would turn the others' numbers into text too.
+    is_mixed = len({answer.dtype.kind for answer in answers}) > 1
+    predicted = np.concatenate(answers, dtype=object if is_mixed else None)
+    if set(labelled.labels.tolist()).isdisjoint(predicted.tolist()):
+        raise ValueError(
+            f"none of the classifier's predictions (such as {predicted.tolist()[0]!r:.40}) is a "
+            f"label of data; check that it reads the labels from label_column={label_column!r}"
+        )
+    return predicted
+
+
+def _take(table: Any, rows: Ints) -> Any:
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    if hasattr(table, "tocsr"):
+        return table.tocsr()[rows]
+    if isinstance(table, list | tuple | range):
+        # Rows are copied, as an array's are: a classifier may change what it is given.
+        return [copy.copy(table[row]) for row in rows]
+    return table.take(rows) if type(table).__module__.startswith("pyarrow") else table[rows]
+
+
+def _refuse_another_column(classifier: Callable[..., Any], label_column: int | str) -> None:
+    """Passing `label_column` on would silently replace the one that a partial has fixed."""
+    if isinstance(classifier, functools.partial):
+        fixed = classifier.keywords.get("label_column", label_column)
+        if fixed != label_column:
+            raise ValueError(
+                f"classifier has label_column={fixed!r} but n_validator has {label_column!r}; "
+                f"pass label_column={fixed!r} to n_validator"
+            )
+
+
+def _takes_label_column(classifier: Callable[..., Any], extra_arguments: int) -> bool:
+    """Whether `classifier` declares that keyword, and the other arguments leave it open."""
+    try:
+        signature = inspect.signature(classifier)
+        bound = signature.bind_partial(*range(2 + extra_arguments), label_column=None)
+    except (TypeError, ValueError):  # ValueError: some compiled callables have no signature
+        return False
+    return "label_column" in bound.arguments

@@ -1,0 +1,195 @@
+"""The public surface: its names, its signatures and its docstrings."""
+
+import dataclasses
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastnn
+
+SEARCH = (
+    '(data, queries, k=1, *, metric="euclidean", p=2, algorithm="auto", threads=None, '
+    "progress=False)"
+)
+VOTING = 'metric="euclidean", weights="uniform", scale=False'
+PREDICT = f"(training, test, k=1, *, label_column=-1, {VOTING}, threads=None)"
+SIGNATURES = {
+    "nn_classify": PREDICT,
+    "nn_regress": PREDICT,
+    "NNclassifier": "(training, test, *, label_column=-1)",
+    "n_validator": "(data, p, classifier, *args, label_column=-1, random_state=None, **kwargs)",
+    "tune_k": (
+        f'(X, y, ks=None, *, cv=5, task="classify", {VOTING}, threads=None, random_state=None)'
+    ),
+    "search": SEARCH,
+    "Neighbors": "(distances, indices)",
+    "Index": '(data, *, metric="euclidean", p=2, algorithm="auto", threads=None, copy=True)',
+    "Index.search": "(queries, k=1, *, progress=False)",
+    "Index.within": "(queries, radius)",
+    "DocumentIndex": '(texts, labels=None, *, weighting="tfidf", metric="cosine", tokenizer=None)',
+    "DocumentIndex.search": "(text, k=10)",
+    "DocumentIndex.search_many": "(texts, k=10)",
+    "DocumentIndex.similar": "(row, k=10)",
+    "DocumentIndex.classify": "(texts, k=5)",
+    "DocumentIndex.idf": "(word)",
+    "DocumentIndex.save": "(path)",
+    "DocumentIndex.load": "(path, *, tokenizer=None)",
+    "patch_features": "(image, size=3)",
+    "read_table": (
+        "(path, *, label_column=-1, drop=(), like=None, header=None, separator=None, "
+        'decimal=".", encoding="utf-8-sig", skip_rows=0, drop_incomplete=False)'
+    ),
+    "available_backends": "()",
+    "use_backend": "(name)",
+    "show_config": "()",
+    "datasets.load_wdbc": "()",
+    "datasets.load_landsat": "()",
+    "datasets.load_abalone": "()",
+    "datasets.make_gaussians": "(n=600, d=2, *, random_state=None)",
+    "distributed.search": SEARCH,
+    "distributed.nn_classify": PREDICT,
+    "distributed.nn_regress": PREDICT,
+    "plot.decision_regions": f"(data, k=1, *, label_column=-1, {VOTING}, ax=None)",
+    "plot.k_curve": "(tuning, *, ax=None)",
+    "plot.regression": '(data, k=(1, 5), *, label_column=-1, weights="uniform", ax=None)',
+}
+MODULES = ["datasets", "distributed", "plot"]
+ESTIMATORS = [
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "NearestNeighbors",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+]
+NAMES = [*SIGNATURES, *MODULES, *ESTIMATORS]
+OPTIONAL = {"sklearn", "scipy", "pandas", "tqdm", "matplotlib", "dask", "distributed"}
+
+
+def resolve(name):
+    """The object with this public name. Skips the test if its extra is missing."""
+    first, *rest = name.split(".")
+    if first in ESTIMATORS:
+        pytest.importorskip("sklearn")
+    if first == "distributed":
+        pytest.importorskip("dask.array")
+    found = getattr(fastnn, first)
+    for part in rest:
+        found = getattr(found, part)
+    return found
+
+
+def public(names):
+    return {name for name in names if not name.startswith("_")}
+
+
+def members(owner):
+    return {name.partition(".")[2] for name in NAMES if name.startswith(f"{owner}.")}
+
+
+def parameters(function):
+    found = inspect.signature(function).parameters.values()
+    return [each.replace(annotation=each.empty) for each in found if each.name != "self"]
+
+
+def sections(documented):
+    """A numpydoc docstring's sections by title."""
+    _, *parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.getdoc(documented), flags=re.MULTILINE)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+def described(section):
+    """The names in a section that have an indented description below them."""
+    entries = re.findall(r"^(\S.*?)(?: : .*)?\n +\S", section, flags=re.MULTILINE)
+    return {name.lstrip("*") for entry in entries for name in entry.split(", ")}
+
+
+def check_docstring(function):
+    assert inspect.getdoc(function).split("\n\n")[0].endswith("."), "it starts with a summary"
+    found = sections(function)
+    section = found.get("Parameters", found.get("Attributes", ""))
+    assert described(section) == {each.name for each in parameters(function)}
+
+
+def test_the_package_has_these_names_and_no_others():
+    expected = {name for name in NAMES if "." not in name}
+    assert public([*dir(fastnn), *fastnn._SUBMODULES, *fastnn._IMPORTED_ON_FIRST_USE]) == expected
+    assert set(fastnn.__all__) == expected - {*ESTIMATORS, "distributed", "plot"}
+
+
+def test_every_other_module_is_private():
+    entries = Path(fastnn.__file__).parent.iterdir()
+    found = public(path.stem for path in entries if path.is_dir() or path.suffix == ".py")
+    assert found == set(MODULES)
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_module_has_these_names_and_no_others(name):
+    module = resolve(name)
+    assert public(dir(module)) == set(module.__all__) == members(name)
+    assert module.__doc__
+
+
+def test_an_index_has_these_methods_and_no_others():
+    assert public(dir(fastnn.Index([[0]]))) == members("Index")
+    assert public(dir(fastnn.DocumentIndex(["a", "b", "c"]))) == members("DocumentIndex")
+
+
+def test_a_tuning_has_these_attributes():
+    tuning = fastnn.tune_k(np.eye(6), [0, 1] * 3)
+    assert public(dir(tuning)) == {"ks", "scores", "mean", "best_k"}
+    assert described(sections(tuning)["Attributes"]) == {
+        field.name for field in dataclasses.fields(tuning)
+    }
+
+
+def test_a_table_has_these_attributes(tmp_path):
+    pytest.importorskip("pandas")
+    (tmp_path / "pets.csv").write_text("kilos,kind\n4,cat\n30,dog\n")
+    table = fastnn.read_table(tmp_path / "pets.csv")
+    expected = {"features", "labels", "names"}
+    assert public(dir(table)) == described(sections(table)["Attributes"]) == expected
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_signature(name):
+    found = inspect.Signature(parameters(resolve(name)))
+    assert str(found).replace("'", '"') == SIGNATURES[name]
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_the_docstring_describes_each_parameter(name):
+    check_docstring(resolve(name))
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_an_estimator_has_the_surface_of_its_parent(name):
+    estimator = resolve(name)
+    parent = getattr(pytest.importorskip("sklearn.neighbors"), name)
+    assert issubclass(estimator, parent)
+    assert public(dir(estimator)) == public(dir(parent))
+    assert parameters(estimator) == parameters(parent)
+    assert f"`sklearn.neighbors.{name}`, with its parameters" in estimator.__doc__
+    for attribute, method in inspect.getmembers(estimator, inspect.isfunction):
+        if not attribute.startswith("_") and method.__module__.startswith("fastnn"):
+            assert parameters(method) == parameters(getattr(parent, attribute))
+            check_docstring(method)
+
+
+def test_the_reference_has_every_signature():
+    page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
+    expected = [*map("".join, SIGNATURES.items()), *ESTIMATORS]
+    assert [entry for entry in expected if f"`{entry}`" not in page] == []
+
+
+@pytest.mark.parametrize("statement", ["import fastnn", "from fastnn import *"])
+def test_importing_loads_no_optional_dependency(statement):
+    code = f"{statement}; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "fastnn" in loaded
+    assert OPTIONAL.isdisjoint(loaded)

@@ -1,0 +1,330 @@
+"""The command, against the oracle and as a user's shell sees it."""
+
+import io
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import oracle
+import pytest
+
+import fastnn
+from fastnn._cli import demo, main
+
+pytest.importorskip("pandas")
+
+PETS = "id,kilos,coat,kind\n1,4,short,cat\n2,5,long,cat\n3,30,long,dog\n4,35,short,dog\n"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, after writing the files given as keywords."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0, **files):
+        for name, content in files.items():
+            Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        found = main(shlex.split(line))
+        out, err = capsys.readouterr()
+        assert found == status, err
+        if status:
+            assert not out
+            assert [line for line in err.splitlines() if "warning:" not in line] == [
+                err.splitlines()[-1]
+            ]
+        return out, err
+
+    return run
+
+
+def as_csv(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows.tolist())
+
+
+def in_subprocess(arguments, without, **environment):
+    """Runs ``python -m fastnn`` where the packages `without` cannot be imported."""
+    code = (
+        f"import runpy, sys; sys.modules.update(dict.fromkeys({without!r})); "
+        "runpy.run_module('fastnn', run_name='__main__')"
+    )
+    return subprocess.run(
+        [sys.executable, "-c", code, *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | environment,
+        check=False,
+    )
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("regress", [False, True])
+def test_validate_agrees_with_the_oracle(run, backend, rng, scale, regress):
+    features, labels = rng.normal(size=(62, 3)) * [1, 5, 25], rng.integers(3, size=62)
+    flags = " --scale" * scale + " --regress" * regress
+    data = as_csv(np.column_stack([features, labels]))
+    report = json.loads(run(f"validate d -k 1-4,7 --folds 4 --seed 3 --json{flags}", d=data)[0])
+
+    parts = np.array_split(np.random.default_rng(3).permutation(62), 4)
+    scores, confusion = np.zeros((5, 4)), np.zeros((5, 3, 3), dtype=int)
+    for fold, test in enumerate(parts):
+        known = np.concatenate(parts[:fold] + parts[fold + 1 :])
+        rows = (features - features[known].mean(0)) / features[known].std(0) if scale else features
+        for place, k in enumerate([1, 2, 3, 4, 7]):
+            predict = oracle.regress if regress else oracle.classify
+            answers = np.array(predict(rows[known], labels[known], rows[test], k))
+            if regress:
+                scores[place, fold] = np.mean((answers - labels[test]) ** 2)
+            else:
+                scores[place, fold] = np.mean(answers == labels[test])
+                np.add.at(confusion[place], (labels[test], answers), 1)
+    best = scores.mean(1).argmin() if regress else scores.mean(1).argmax()
+    np.testing.assert_allclose(report["scores"], scores)
+    assert report["best_k"] == report["ks"][best]
+    assert report["mean"] == pytest.approx(scores[best].mean())
+    assert report.get("confusion") == (None if regress else confusion[best].tolist())
+
+
+def test_validate_leave_one_out_on_wdbc(run):
+    out, err = run("validate wdbc --folds 569")
+    assert f"Mean accuracy: {521 / 569:.4f}" in out
+    matrix = np.loadtxt(out.splitlines()[-2:])[:, 1:]
+    assert (matrix.trace(), matrix[1].sum(), err) == (521, 212, "")
+
+
+def test_validate_tells_of_the_columns(run):
+    out, err = run("validate pets --folds 4", pets=PETS)
+    assert "Features (4): id, kilos, coat" in out
+    assert "One-hot encoded: coat (long, short)" in out
+    assert re.search("id looks like an identifier.* --drop id", err)
+
+
+def test_a_file_shaped_like_wdbc_is_led_to_the_right_flags(run, rng):
+    data = "".join(f"{rng.integers(1e5, 1e8)},{'MB'[i % 2]},{i % 2}.5,0.{i}1\n" for i in range(20))
+    assert re.search("fractions.* --label 1 .* --regress", run("validate d", 1, d=data)[1])
+    assert "--drop 0" in run("validate d --label 1")[1]
+    out, err = run("validate d --label 1 --drop 0")
+    assert ("columns 2-3" in out, "Mean accuracy: 1.0000" in out, err) == (True, True, "")
+
+
+def test_many_classes_are_summed_up(run):
+    out, err = run("validate d", d="".join(f"{i}.5,{i}\n" for i in range(40)))
+    assert "commonest mistakes among 40 classes" in out
+    assert "--regress" in err
+
+
+@pytest.mark.parametrize(
+    ("content", "flag"),
+    [
+        ("Title\n" + PETS, "--skip-rows 1"),
+        (PETS + "5,?,long,dog\n", "--drop-incomplete"),
+        (PETS.replace(",", ";").replace("30", "30,5"), '--decimal ","'),
+        (PETS.replace(",", "|"), '--separator "|"'),
+        (PETS.replace("kilos", "2020"), "--header"),
+        (PETS.partition("\n")[2].replace("1,4", "x,4"), "--no-header --drop 0"),
+        (PETS.replace("cat", "bébé").encode("cp1252"), "--encoding cp1252"),
+        (PETS.replace("kilos", "net kilos").replace("30", "big"), '--drop "net kilos"'),
+    ],
+)
+def test_messages_name_flags_that_work(run, content, flag):
+    err = run("validate d --folds 2", 1, d=content)[1]
+    assert flag.removesuffix(" --drop 0") in err
+    assert "=" not in err
+    assert json.loads(run(f"validate d --folds 2 --json {flag}")[0])["rows"] == 4
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("", 2, "fastnn --help"),
+        ("validate wdbc -k 0", 2, "1-25"),
+        ("validate wdbc -k 9-3", 2, "1-25"),
+        ("validate wdbc --folds 1", 2, "--folds"),
+        ("validate wdbc -k 1-99999999999999999999", 1, "largest k that works is 455"),
+        ("validate wdbc --label 0", 1, "built in"),
+        ("validate absent.csv", 1, "no file absent.csv"),
+        ("validate .", 1, "folder"),
+        ("validate pets", 1, "--folds 4 or fewer"),
+        ("validate pets --regress", 1, "line 2, has 'cat' as its label"),
+        ("validate pets --label sort", 1, "--label 3"),
+        ("validate pets --plot absent/k.png", 1, "no folder absent"),
+        ("predict pets absent.csv", 1, "absent.csv: "),
+        ("predict pets pets -o ./pets", 1, "also an input"),
+        ("similar absent word", 1, "not a folder"),
+        ("similar . word --encoding runes", 1, "unknown"),
+    ],
+)
+def test_errors_are_one_line(run, line, status, message):
+    assert message in run(line, status, pets=PETS)[1]
+    assert Path("pets").read_text() == PETS
+
+
+@pytest.mark.parametrize("regress", [False, True])
+def test_predict_agrees_with_the_oracle(run, backend, rng, regress):
+    training, test = rng.normal(size=(50, 4)), rng.normal(size=(20, 3))
+    training[:, -1] = rng.integers(3, size=50)
+    out, _ = run(f"predict a b -k 3{' --regress' * regress}", a=as_csv(training), b=as_csv(test))
+    predict = oracle.regress if regress else oracle.classify
+    expected = predict(training[:, :-1], training[:, -1], test, 3)
+    np.testing.assert_allclose(np.array(out.split(), dtype=float), expected)
+
+
+@pytest.mark.parametrize(
+    ("test", "flags", "expected"),
+    [
+        ("coat,kilos\nlong,33\nshort,3\n", "", "kind\ndog\ncat\n"),
+        ("kind;kilos;coat\n?;33;long\n;3;short\n", "", "kind\ndog\ncat\n"),
+        ("33,long\n3,short\n", "", "dog\ncat\n"),
+        ("8,33,long\n9,3,short\n", "--test-no-labels", "dog\ncat\n"),
+        ("New pets\n33,long\n3,short\n", "--test-skip-rows 1", "dog\ncat\n"),
+        ("33,long\n?,long\n3,short\n", "--drop-incomplete", 'dog\n""\ncat\n'),
+        ("33,long\n", "--json", '{"k": 1, "predictions": ["dog"]}\n'),
+    ],
+)
+def test_predict_matches_the_columns(run, test, flags, expected):
+    assert run(f"predict a b --drop id {flags}", a=PETS, b=test)[0] == expected
+
+
+def test_predict_does_not_guess_which_column_is_absent(run):
+    err = run("predict a b --drop id", 1, a=PETS, b="8,33,long\n9,3,short\n")[1]
+    assert "--test-no-labels" in err
+
+
+def test_a_feature_that_the_test_file_lacks_is_dropped_from_both(run):
+    assert "--drop coat" in run("predict a b --drop id", 1, a=PETS, b="kilos,coat\n33,\n")[1]
+    assert run("predict a b --drop id --drop coat")[0] == "kind\ndog\n"
+
+
+def test_predict_chooses_k_and_scores_a_labelled_file(run):
+    test = "8,33,long,dog\n9,3,short,dog\n"
+    _, err = run("predict a b --drop id -k 1,3 --folds 4", a=PETS, b=test)
+    assert "chose k = 1" in err
+    assert err.endswith("0.5000\n")
+
+
+@pytest.mark.parametrize("odd", ["NA", "1.5"])
+def test_one_odd_test_label_is_one_mistake(run, odd):
+    err = run("predict a b", a="x,y\n1,0\n2,1\n", b=f"x,y\n1,0\n2,1\n2,1\n2,{odd}\n")[1]
+    assert err.endswith("0.7500\n")
+
+
+def test_test_labels_in_another_spelling_are_shown(run):
+    err = run("predict a b --drop id", a=PETS, b="kilos,coat,kind\n3,long,Cat.\n")[1]
+    assert re.search("not scored.*'Cat.'.*'cat'", err)
+
+
+def test_blank_rows_that_shift_the_answers_are_warned_of(run):
+    assert "blank" not in run("predict a b --drop id", a=PETS, b="33,long\n3,short\n,\n\n")[1]
+    assert "blank rows" in run("predict a b --drop id", b="33,long\n,\n3,short\n")[1]
+
+
+def test_a_question_mark_as_a_class_is_warned_of(run):
+    assert "'?' is taken as a class" in run("validate d", d=PETS + "5,3,long,?\n")[1]
+
+
+def test_wide_characters_line_up(run):
+    out = run("validate d --drop id --folds 2", d=PETS.replace("cat", "子猫"))[0]
+    assert out.splitlines()[-3:] == ["        dog  子猫", "  dog     2     0", "  子猫    0     2"]
+
+
+def test_output_is_whole_or_untouched(run, monkeypatch):
+    assert run("predict a a --drop id -o out", a=PETS)[0] == ""
+    written = Path("out").read_text()
+    assert written == "kind\ncat\ncat\ndog\ndog\n"
+
+    def fill_the_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
+    assert "out: No space left" in run("predict a a --drop id -k 3 -o out", 1)[1]
+    assert (Path("out").read_text(), sorted(os.listdir())) == (written, ["a", "out"])
+
+
+def test_users_text_stays_text(run):
+    data = "x\x1b[2J,kind\n1,=1+1\n2,\x1b[31mred\n3,-5\n4,+\n"
+    for line in ("validate d --folds 2", "predict d d"):
+        out, err = run(line, d=data)
+        assert "\x1b" not in out + err
+    assert out.splitlines() == ["kind", "'=1+1", r"\x1b[31mred", "-5", "+"]
+
+
+@pytest.mark.parametrize("label", ["a;=1+1", "a\t=1+1", "a,=1+1"])
+def test_no_separator_sets_a_formula_free(run, label):
+    run("predict d d --decimal , -o out", d=f'x;kind\n1;"{label}"\n2;b\n3;b\n')
+    assert Path("out").read_text().splitlines()[1] == f'"{label}"'
+
+
+def test_progress_shows_on_a_terminal(run, monkeypatch):
+    pytest.importorskip("tqdm")
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    assert "queries" not in run("validate wdbc")[0]
+    assert "569/569" in terminal.getvalue()
+
+
+def test_similar(run):
+    Path("notes/.git").mkdir(parents=True)
+    texts = ["red apple pie", "apple tart", "blue sky", "grey sky", "green grass"]
+    files = {f"notes/{place}.txt": text for place, text in enumerate(texts)}
+    files |= {"notes/.git/x": "apple", "notes/photo": b"\xff\xd8\0"}
+    out, err = run('similar notes "apple tart"', **files)
+    assert [Path(line.split()[1]).name for line in out.splitlines()] == ["1.txt", "0.txt"]
+    assert out.startswith("1.000")
+    assert "photo" in err
+    hits = json.loads(run("similar notes notes/2.txt --json")[0])
+    assert [Path(hit["file"]).name for hit in hits] == ["3.txt"]
+    assert run("similar notes zebra")[0] == ""
+
+
+def test_similar_among_two_files(run):
+    out, _ = run("similar . pear", a="red apple", b="green pear")
+    assert out == f"{0.5**0.5:.3f}  b\n"
+
+
+def test_similar_among_empty_files_warns_once(run):
+    assert run("similar . pear", a="", b="")[1].count("no document has a word") == 1
+
+
+def test_pictures(run, monkeypatch):
+    pytest.importorskip("matplotlib")
+    assert "end it in .png" in run("validate wdbc --plot k.doc", 1)[1]
+    assert len(json.loads(run("validate wdbc --plot k.svg --json")[0])["ks"]) == 25
+    assert "<svg" in Path("k.svg").read_text(encoding="utf-8")
+    monkeypatch.setattr(demo, "_ROWS", 2000)
+    out, _ = run("demo --plot new/pictures")
+    assert ("same answers" in out) == (len(fastnn.available_backends()) > 1)
+    assert [path.read_bytes()[1:4] for path in Path("new/pictures").iterdir()] == [b"PNG"] * 3
+
+
+def test_info(run):
+    assert f"available: {', '.join(fastnn.available_backends())}" in run("info")[0]
+
+
+EXTRAS = ["pandas", "matplotlib", "sklearn", "scipy", "tqdm"]
+
+
+def test_the_demo_needs_neither_extras_nor_the_compiled_backend():
+    done = in_subprocess(["demo"], [*EXTRAS, "fastnn._backends.native"], FASTNN_BACKEND="")
+    assert done.returncode == 0, done.stderr
+    wdbc, gaussians = map(float, re.findall(r"features +(0\.\d+)", done.stdout))
+    assert (wdbc, gaussians) == (pytest.approx(0.917, abs=0.02), pytest.approx(0.845, abs=0.05))
+    assert "nothing to compare" in done.stdout
+    assert done.stderr.startswith("fastnn: warning:")
+
+
+def test_redirected_labels_survive_a_narrow_locale(tmp_path):
+    path = tmp_path / "pets.csv"
+    path.write_text(PETS.replace("cat", "猫"), encoding="utf-8")
+    done = in_subprocess(["predict", path, path], [], PYTHONIOENCODING="cp1252")
+    assert done.stdout.split() == ["kind", "猫", "猫", "dog", "dog"]
+
+
+def test_built_in_data_needs_no_extra_and_a_picture_names_its_own():
+    assert "Mean accuracy: 0.91" in in_subprocess(["validate", "wdbc"], EXTRAS).stdout
+    done = in_subprocess(["validate", "wdbc", "--plot", "k.png"], EXTRAS)
+    assert (done.returncode, "fastnn-exact[plot]" in done.stderr) == (1, True)

@@ -1,0 +1,243 @@
+"""Forks, signals, threads, limits and other libraries. Most cases need a process of their own."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import oracle
+import pytest
+
+import fastnn
+from fastnn._backends.registry import current_backend
+from fastnn._base import resources as _resources
+
+BEST = fastnn.available_backends()[0]
+linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or sets Linux's limits")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork or POSIX signals")
+compiled = pytest.mark.skipif(BEST == "numpy", reason="needs the compiled core")
+best_and_numpy = pytest.mark.parametrize("name", sorted({BEST, "numpy"}))
+
+PRELUDE = """
+import os, signal, sys, threading, time
+import numpy as np
+import fastnn
+rng = np.random.default_rng(0)
+rows = rng.normal(size=(4000, 20))
+def finds_itself(index, points=rows):
+    return (index.search(points[:900]).indices[:, 0] == np.arange(900)).all()
+def status(field):
+    with open("/proc/self/status") as lines:
+        return next(int(line.split()[1]) for line in lines if line.startswith(field))
+"""
+
+
+def output_of(script, backend=BEST, first="", **variables):
+    source = first + PRELUDE + textwrap.dedent(script)
+    environment = os.environ | {"FASTNN_BACKEND": backend} | variables
+    done = subprocess.run(
+        [sys.executable, "-c", source], env=environment, capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+@posix
+@best_and_numpy
+def test_search_in_a_forked_child_and_grandchild(name):
+    script = """
+        index = fastnn.Index(rows, threads=2)
+        for generation in range(2):
+            assert finds_itself(index)
+            if pid := os.fork():
+                print(os.waitpid(pid, 0)[1], finds_itself(index), flush=True)
+                os._exit(0)
+            signal.alarm(30)
+        print(finds_itself(index), finds_itself(fastnn.Index(rows, threads=2)), flush=True)
+    """
+    assert output_of(script, name) == ["True", "True", "0", "True", "0", "True"]
+
+
+@posix
+@compiled
+def test_fork_while_another_thread_builds_the_index():
+    script = """
+        points = rng.normal(size=(1_000_000, 3))
+        index = fastnn.Index(points, algorithm="kd_tree", threads=2)
+        builder = threading.Thread(target=finds_itself, args=(index, points))
+        builder.start()
+        time.sleep(0.005)
+        if not (pid := os.fork()):
+            signal.alarm(30)
+            os._exit(0 if finds_itself(index, points) else 1)
+        print(os.waitpid(pid, 0)[1])
+    """
+    assert output_of(script) == ["0"]
+
+
+@posix
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        (BEST, "algorithm='brute'"),
+        (BEST, "algorithm='kd_tree'"),
+        (BEST, "metric='minkowski', p=2.7"),
+        (BEST, "threads=1"),
+        ("numpy", ""),
+    ],
+)
+def test_ctrl_c_stops_a_long_search(name, options):
+    # Counted in the process's own CPU time, which a busy machine does not stretch: half a second
+    # on each of two threads. The whole search would take minutes.
+    script = f"""
+        points = rng.random((600_000, 24), dtype=np.float32)
+        index = fastnn.Index(points, **{{"threads": 2, **dict({options})}})
+        def interrupt():
+            global sent
+            sent = time.process_time()
+            os.kill(os.getpid(), signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.5, interrupt).start()
+        try:
+            index.search(None)
+        except KeyboardInterrupt:
+            print(time.process_time() - sent < 1, *index.search(points[[7, 9]]).indices[:, 0])
+    """
+    assert output_of(script, name, OPENBLAS_NUM_THREADS="2") == ["True", "7", "9"]
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree"])
+def test_many_threads_share_a_new_index(backend, algorithm, rng):
+    rows, queries = rng.normal(size=(6000, 6)), rng.normal(size=(8, 40, 6))
+    index, together = fastnn.Index(rows, algorithm=algorithm), threading.Barrier(8)
+
+    def search(thread):
+        together.wait()
+        return [index.search(queries[thread], 1 + thread) for _ in range(3)]
+
+    with ThreadPoolExecutor(8) as pool:
+        for thread, results in enumerate(pool.map(search, range(8))):
+            expected = oracle.search(rows, queries[thread], 1 + thread)
+            for result in results:
+                oracle.assert_same(result, expected)
+
+
+@linux
+@compiled
+@pytest.mark.parametrize(
+    ("limit", "variables"),
+    [
+        ("import threadpoolctl; threadpoolctl.threadpool_limits(1, 'openmp')", {}),
+        ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", {}),
+        ("", {"OMP_NUM_THREADS": "1"}),
+    ],
+)
+def test_a_limit_of_one_starts_no_thread(limit, variables):
+    if not fastnn._backends.native.HAS_OPENMP:
+        pytest.skip("built without OpenMP")
+    script = f"""
+        {limit}
+        before = status("Threads")
+        fastnn.search(rows, rows)
+        print(status("Threads") - before)
+        fastnn.search(rows, rows, threads=2)
+        print(status("Threads") - before)
+    """
+    assert output_of(script, **variables) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "100000 100000"}, 1),
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        (
+            "3:cpu,cpuacct:/x",
+            {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"},
+            1,
+        ),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 12),
+    ],
+)
+def test_container_quota_on_a_large_host(tmp_path, monkeypatch, groups, files, cores):
+    contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": groups, **contents}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    quota = _resources.cpu_quota(tmp_path)
+    monkeypatch.setattr(_resources, "cpu_quota", lambda: quota)
+    monkeypatch.setattr(current_backend(), "max_threads", lambda: 12)
+    assert _resources.thread_count(None, current_backend()) == cores
+
+
+@pytest.mark.parametrize("fastnn_first", [True, False])
+@pytest.mark.parametrize(
+    ("package", "call"),
+    [
+        (
+            "sklearn.neighbors",
+            "peer.NearestNeighbors(algorithm='brute').fit(rows).kneighbors(rows, 1)",
+        ),
+        ("faiss", "peer.knn(*[rows.astype('float32')] * 2, 1)"),
+    ],
+)
+def test_beside_another_openmp_library(package, call, fastnn_first):
+    if not importlib.util.find_spec(package.split(".")[0]):
+        pytest.skip(f"{package} is not installed")
+    imports = ["import fastnn\n", f"import {package} as peer\n"][:: 1 if fastnn_first else -1]
+    script = f"""
+        for _ in range(2):
+            print(finds_itself(fastnn.Index(rows)), ({call}[1][:, 0] == np.arange(4000)).all())
+    """
+    assert output_of(script, first="".join(imports)) == ["True"] * 4
+
+
+@linux
+@pytest.mark.parametrize(
+    ("name", "algorithm", "k"), [(BEST, "brute", 1), (BEST, "kd_tree", 1), ("numpy", "auto", 5000)]
+)
+def test_a_failed_allocation_leaves_the_index_usable(name, algorithm, k):
+    script = f"""
+        import resource
+        points = rng.normal(size=(200_000, 64))
+        assert finds_itself(fastnn.Index(rows, threads=2))  # starts the threads
+        index = fastnn.Index(points, algorithm="{algorithm}", threads=2)
+        before = resource.getrlimit(resource.RLIMIT_DATA)
+        resource.setrlimit(resource.RLIMIT_DATA, ((status("VmData") + 2048) * 1024, before[1]))
+        try:
+            index.search(points[:900], {k if BEST != "numpy" else 5000})
+        except MemoryError:
+            resource.setrlimit(resource.RLIMIT_DATA, before)
+            print(*index.search(points[:8]).indices[:, 0])
+    """
+    assert output_of(script, name) == list("01234567")
+
+
+@posix
+def test_an_output_too_large_for_memory_is_refused(backend):
+    rows = np.zeros((2_000_000, 1), dtype=np.uint8)
+    with pytest.raises(MemoryError, match="fewer neighbours"):
+        fastnn.search(rows, rows, len(rows))
+
+
+@linux
+@best_and_numpy
+def test_no_growth_over_100_000_calls(name):
+    script = """
+        small = rows[:100, :3].copy()
+        index = fastnn.Index(small)
+        def calls(count):
+            for call in range(count):
+                index.search(small[call % 100], 1 + call % 3)
+                if call % 100 == 0:
+                    algorithm = "brute" if call % 200 else "kd_tree"
+                    fastnn.search(rows[:700], rows[:60], algorithm=algorithm)
+            return status("VmRSS"), sys.getrefcount(small), sys.getrefcount(rows)
+        before, after = calls(3000), calls(100_000)
+        print(after[0] - before[0] < 1024, after[1:] == before[1:])
+    """
+    assert output_of(script, name) == ["True", "True"]
