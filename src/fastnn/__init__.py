@@ -4,6 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from fastnn._backends.registry import available_backends, show_config, use_backend
+from fastnn._base import pickling as _pickling
 from fastnn._learn.predict import NNclassifier, nn_classify, nn_regress
 from fastnn._learn.tuning import tune_k
 from fastnn._learn.validator import n_validator
@@ -57,12 +58,18 @@ _IMPORTED_ON_FIRST_USE = {
     "read_table": "_tables",
 }
 
+_pickling.publish(__name__, *(globals()[name] for name in globals().keys() & __all__))
+_pickling.answer_to_former_names()
+
 
 def __getattr__(name: str) -> object:
     if name in _SUBMODULES:
         return _importlib.import_module(f"fastnn.{name}")
     if name in _IMPORTED_ON_FIRST_USE:
-        return getattr(_importlib.import_module(f"fastnn.{_IMPORTED_ON_FIRST_USE[name]}"), name)
+        found = getattr(_importlib.import_module(f"fastnn.{_IMPORTED_ON_FIRST_USE[name]}"), name)
+        _pickling.publish(__name__, found)
+        globals()[name] = found
+        return found
     raise AttributeError(f"module 'fastnn' has no attribute {name!r}")
 
 

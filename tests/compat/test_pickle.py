@@ -10,6 +10,7 @@ import pytest
 import fastnn
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+DATA = np.arange(24).reshape(8, 3) ** 2 % 11
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev"])
@@ -35,11 +36,21 @@ def test_holds_nothing_but_data_and_parameters(backend, rng):
 def test_format_1_opens(backend):
     """The fixture was written under NumPy 1.26. Never rewrite it; a new format gets a new file."""
     index = pickle.loads((FIXTURES / "index-1.pickle").read_bytes())
-    data = np.arange(24).reshape(8, 3) ** 2 % 11
-    distances, indices = oracle.search(data, [[1, 2, 3]], 3, "minkowski", 3)
+    distances, indices = oracle.search(DATA, [[1, 2, 3]], 3, "minkowski", 3)
     found = index.search([1, 2, 3], 3)
     np.testing.assert_array_equal(found.indices, indices)
     np.testing.assert_allclose(found.distances, distances, rtol=1e-14)
+
+
+def test_format_1_opens_with_sparse_rows(backend):
+    index = pickle.loads((FIXTURES / "index-1-sparse.pickle").read_bytes())
+    oracle.assert_same(index.search(None, 3), oracle.search(DATA * (DATA > 3), None, 3, "cosine"))
+
+
+def test_format_1_opens_with_column_names(backend):
+    index = pickle.loads((FIXTURES / "index-1-frame.pickle").read_bytes())
+    queries = pytest.importorskip("pandas").DataFrame({2020: [9], "a": [1], "b": [2]})
+    oracle.assert_same(index.search(queries, 3), oracle.search(DATA, [[1, 2, 9]], 3, "manhattan"))
 
 
 def test_a_newer_format_is_refused():
