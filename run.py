@@ -3,7 +3,8 @@
 demo             the demo
 test [ARGS]      the tests; ARGS go to pytest, as in `python run.py test --benchmark-only`
 lint             ruff, mypy, cython-lint and clang-format
-bench [NAMES]    the benchmarks that write docs/performance.md
+bench [NAMES]    the benchmarks that write docs/performance.md; with `--against COMMIT`,
+                 the working tree beside that commit
 wheel            the sdist and a repaired Linux wheel, in dist/
 sanitize [ARGS]  the property tests under AddressSanitizer and UBSan
 """

@@ -1,69 +1,91 @@
-"""Run the benchmarks, or those named, and write their figures into the docs."""
+"""Run the benchmarks, or those named, and write their tables into the docs."""
 
-import importlib
-import importlib.metadata
-import platform
-import re
+import argparse
+import os
 import sys
-from pathlib import Path
+import time
+import traceback
 
-import fastnn
-from bench import peers, report, workloads
-from bench.timing import table
-
-ROOT = Path(__file__).parent.parent
-PAGE = ROOT / "docs/performance.md"
-NAMES = ["peers", "calls", "estimators", "documents", "large", "files"]
-
-
-def write(section, text, page=PAGE):
-    """Replace what stands between a page's two markers for this section."""
-    print(text, end="\n\n", flush=True)
-    pattern = f"(?s)(<!-- {section} -->\n).*?(<!-- end -->)"
-    old = page.read_text(encoding="utf-8")
-    page.write_text(re.sub(pattern, lambda m: f"{m[1]}{text}\n{m[2]}", old), encoding="utf-8")
-
-
-def cpu():
-    info = Path("/proc/cpuinfo")
-    fields = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", info.read_text() if info.exists() else ""))
-    if "model name" not in fields:
-        return platform.processor() or platform.machine()
-    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+SECTIONS = [
+    "main",
+    "graphs",
+    "small",
+    "awkward",
+    "held_out",
+    "calls",
+    "memory",
+    "embeddings",
+    "estimators",
+    "radius",
+    "documents",
+    "large",
+    "files",
+]
 
 
-def compare_with_peers():
-    versions = (f"{name} {peers.version(name) or 'missing'}" for name in peers.PEERS)
-    write(
-        "machine",
-        f"{cpu()}, {platform.system()}, backend `{fastnn.available_backends()[0]}`. Python "
-        f"{platform.python_version()}, NumPy {importlib.metadata.version('numpy')}, "
-        f"{', '.join(versions)}.",
+def run_sections(names):
+    from bench import pages
+    from bench.timing import in_own_process
+
+    failed = []
+    for name in names:
+        start = time.perf_counter()
+        try:
+            in_own_process(pages.run_section, name)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+        print(f"== {name} took {time.perf_counter() - start:.0f} s\n", flush=True)
+    if failed:
+        sys.exit(f"These failed, so some of their tables are as they were: {' '.join(failed)}")
+
+
+def run_against(commit, names, budget):
+    from bench import against, cases
+
+    names = cases.expand(names)
+    try:
+        for name in names:
+            cases.parse(name)
+    except ValueError as error:
+        sys.exit(str(error))
+    if different := against.compare(commit, names, budget):
+        sys.exit(f"The answers differ from those of {commit}: {' '.join(different)}")
+
+
+def main():
+    parser = argparse.ArgumentParser("run.py bench", description=__doc__)
+    parser.add_argument(
+        "names",
+        nargs="*",
+        help=f"{', '.join(SECTIONS)}; with --against, the names in bench/cases.py, or all",
     )
-    main = peers.measure(workloads.MAIN)
-    write(
-        "main ratios",
-        report.ratios_table(main, workloads.MAIN, {"fastnn": 4.5, "fastnn AVX2": 2.5}),
+    parser.add_argument(
+        "--against",
+        metavar="COMMIT",
+        help="time the working tree beside this commit, and write no doc",
     )
-    write("main times", report.times_table(main))
-    write("headline", report.headline(main["gauss30-k1"]), ROOT / "README.md")
-    report.draw(main, ROOT / "docs/images/performance.png", cpu())
-    others = peers.measure(workloads.OTHERS)
-    write("other ratios", report.ratios_table(others, workloads.OTHERS, {"fastnn": 2.5}))
-    write("other times", report.times_table(others))
+    parser.add_argument(
+        "--seconds", type=float, default=2.0, help="with --against, the least time for each case"
+    )
+    parser.add_argument("--toy", action="store_true", help="run on tiny data, and write no doc")
+    options = parser.parse_intermixed_args()
+
+    # Modules and child processes read these settings on import, hence the late imports.
+    if options.toy:
+        os.environ["FASTNN_BENCH_TOY"] = "1"
+    from bench.timing import THREADS
+
+    for library in ("OMP", "NUMBA"):
+        os.environ[f"{library}_NUM_THREADS"] = str(THREADS)
+
+    if options.against:
+        run_against(options.against, options.names, options.seconds)
+    elif unknown := set(options.names) - set(SECTIONS):
+        parser.error(f"nothing is called {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
+    else:
+        run_sections(options.names or SECTIONS)
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(NAMES):
-        sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(NAMES)}")
-    for name in sys.argv[1:] or NAMES:
-        if name == "peers":
-            compare_with_peers()
-            continue
-        try:
-            module = importlib.import_module(f"bench.{name}")
-            write(name, table(module.measure()))
-            if name == "calls":
-                write("memory", module.memory_table())
-        except ModuleNotFoundError as error:
-            write(name, f"Not measured: {error.name} is missing.")
+    main()

@@ -80,44 +80,38 @@ def measure():
                 "`cross_val_score`",
                 own(_cross_val_score, name),
                 own(_validate, name),
-                target,
             )
-            for name, target in [("WDBC", 20), ("20,000 x 30", 12)]
+            for name in ("WDBC", "20,000 x 30")
         ),
         Comparison(
             "One query, built WDBC index",
             "cKDTree",
             own(_one_of_wdbc, "cKDTree"),
             own(_one_of_wdbc, "fastnn"),
-            1.5,
         ),
         Comparison(
             "One query, built 1M x 128 index",
             "faiss `IndexFlatL2`",
             own(_one_of_a_million, "faiss"),
             own(_one_of_a_million, "fastnn"),
-            2,
         ),
         Comparison(
             "gauss30-k1, two threads",
             "one thread",
             own(_search, 100_000, None, 1),
             two_threads,
-            1.8,
         ),
         Comparison(
             "gauss30-k1 with 1M rows",
             "100,000 rows, times ten",
             10 * two_threads,
             own(_search, 1_000_000),
-            1 / 1.2,
         ),
         Comparison(
             "gauss30-k1, NumPy backend",
             "scikit-learn",
             own(_sklearn_search),
             own(_search, 100_000, "numpy"),
-            1,
         ),
     ]
 
@@ -156,5 +150,6 @@ def memory_table():
     return markdown(header, rows)
 
 
-if __name__ == "__main__":
-    print(table(measure()), memory_table(), sep="\n\n")
+def tables():
+    yield "calls", table(measure())
+    yield "memory", memory_table()

@@ -67,21 +67,18 @@ def measure() -> list[Comparison]:
             "fastnn.search",
             run(bare_search),
             run(fit_and_predict, True, "euclidean"),
-            1 / 1.1,
         ),
         Comparison(
             "predict one row, WDBC",
             "scikit-learn",
             min(run(one_row, False, algorithm) for algorithm in ("brute", "kd_tree")),
             run(one_row, True),
-            10,
         ),
         Comparison(
             "tune_k, 25 values, 20,000 x 30",
             "GridSearchCV",
             run(choose_k, False),
             run(choose_k, True),
-            60,
         ),
         Comparison(
             "cosine fit + predict, gauss30-k10",
@@ -89,17 +86,15 @@ def measure() -> list[Comparison]:
             # Of these workloads, n_jobs reaches only its cosine search.
             min(run(fit_and_predict, False, "cosine", n_jobs) for n_jobs in (None, THREADS)),
             run(fit_and_predict, True, "cosine"),
-            10,
         ),
         Comparison(
             "Manhattan fit + predict, gauss30-k10",
             "scikit-learn",
             run(fit_and_predict, False, "manhattan"),
             run(fit_and_predict, True, "manhattan"),
-            3,
         ),
     ]
 
 
-if __name__ == "__main__":
-    print(table(measure()))
+def tables():
+    yield "estimators", table(measure())

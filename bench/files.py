@@ -46,10 +46,10 @@ def measure() -> list[Comparison]:
         write_csv(path)
         seconds = [in_own_process(timer, path) for timer in (pandas_seconds, fastnn_seconds)]
     return [
-        Comparison("read_table, 1M rows of 30 features", "pandas.read_csv", *seconds, 1 / 1.5),
-        Comparison("`fastnn validate wdbc`", "one second", 1.0, best_time(validate_wdbc), 1),
+        Comparison("read_table, 1M rows of 30 features", "pandas.read_csv", *seconds),
+        Comparison("`fastnn validate wdbc`", "one second", 1.0, best_time(validate_wdbc)),
     ]
 
 
-if __name__ == "__main__":
-    print(table(measure()))
+def tables():
+    yield "files", table(measure())

@@ -18,7 +18,6 @@ from bench.timing import THREADS, Comparison, best_time, in_own_process, table
 WIDTH = 30
 K = 10
 HEAP_LIMIT = 700 * 2**20
-TARGET = 0.7
 
 
 def timed(call):
@@ -30,7 +29,7 @@ def timed(call):
 def compared(task, peer, expected, found):
     """From two results of `timed`, which must hold the same neighbours."""
     np.testing.assert_equal(tuple(found[1]), tuple(expected[1]))
-    return Comparison(task, peer, expected[0], found[0], TARGET)
+    return Comparison(task, peer, expected[0], found[0])
 
 
 def search_file(path, queries, mapped):
@@ -83,5 +82,5 @@ def measure() -> list[Comparison]:
     return [larger_than_memory(), two_workers()]
 
 
-if __name__ == "__main__":
-    print(table(measure()))
+def tables():
+    yield "large", table(measure())

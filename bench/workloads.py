@@ -1,21 +1,17 @@
-"""The benchmark's data sets. Each function returns (training rows, queries, k).
+"""The searches that are timed. `load(name)` returns (training rows, queries, k).
 
-`letter`, `shuttle`, `dna` and `sonar` are read from Debian's r-cran-mlbench, and `fashion` from its
-dataset-fashion-mnist. FASTNN_MLBENCH and FASTNN_FASHION name other folders for their files.
+`graph-W` is the rows of any workload W against themselves; its queries are None.
 """
 
-import gzip
-import os
-import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
+from bench import data
+from bench.timing import TOY
 from fastnn import datasets
 
-MLBENCH = Path(os.environ.get("FASTNN_MLBENCH", "/usr/lib/R/site-library/mlbench/data"))
-FASHION = Path(os.environ.get("FASTNN_FASHION", "/usr/share/datasets/fashion-mnist"))
+GRAPH_K = 15
 
 
 def cut(points, queries, k):
@@ -45,19 +41,17 @@ def wdbc_scaled():
 
 
 def mlbench(name, label):
-    import rdata
-
-    with warnings.catch_warnings(action="ignore"):
-        table = rdata.read_rda(MLBENCH / f"{name}.rda")[name]
-    return random_fifth(table.drop(columns=label).astype(float).to_numpy())
+    return random_fifth(data.mlbench(name, label))
 
 
 def fashion():
-    training, test = (
-        np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16).reshape(-1, 784)
-        for path in (FASHION / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
-    )
-    return training.astype(np.float64), test[:2000].astype(np.float64), 5
+    training, test = data.fashion_pixels("train"), data.fashion_pixels("t10k")[:2000]
+    return training.astype(np.float64), test.astype(np.float64), 5
+
+
+def glosses():
+    embeddings = data.gloss_embeddings()
+    return embeddings[:60_000], embeddings[60_000:], 10
 
 
 def landsat():
@@ -91,30 +85,67 @@ def awkward(kind):
     return cut(points, 5000, 10)
 
 
-# With each, the multiple of the fastest peer that is aimed for.
+def against_itself(rows):
+    return rows, rows, 5
+
+
+def one_hot(rows, width):
+    return np.eye(width)[np.random.default_rng(0).integers(width, size=rows)]
+
+
 MAIN = {
-    "gauss30-k1": (partial(gauss, 100_000, 30, 10_000, 1), 6),
-    "gauss30-k10": (partial(gauss, 100_000, 30, 10_000, 10), 5),
-    "gauss30-k100": (partial(gauss, 100_000, 30, 5000, 100), 2.5),
-    "gauss128": (partial(gauss, 100_000, 128, 5000, 10), 4),
-    "gauss8": (partial(gauss, 200_000, 8, 20_000, 5), 8),
-    "gauss3": (partial(gauss, 1_000_000, 3, 250_000, 10), 5),
-    "gauss2": (partial(gauss, 1_000_000, 2, 250_000, 1), 3.5),
-    "wdbc-scaled": (wdbc_scaled, 3),
-    "letter": (partial(mlbench, "LetterRecognition", "lettr"), 3),
-    "shuttle": (partial(mlbench, "Shuttle", "Class"), 2),
-    "fashion": (fashion, 3.5),
+    "gauss30-k1": partial(gauss, 100_000, 30, 10_000, 1),
+    "gauss30-k10": partial(gauss, 100_000, 30, 10_000, 10),
+    "gauss30-k100": partial(gauss, 100_000, 30, 5000, 100),
+    "gauss128": partial(gauss, 100_000, 128, 5000, 10),
+    "gauss8": partial(gauss, 200_000, 8, 20_000, 5),
+    "gauss3": partial(gauss, 1_000_000, 3, 250_000, 10),
+    "gauss2": partial(gauss, 1_000_000, 2, 250_000, 1),
+    "wdbc-scaled": wdbc_scaled,
+    "letter": partial(mlbench, "LetterRecognition", "lettr"),
+    "shuttle": partial(mlbench, "Shuttle", "Class"),
+    "fashion": fashion,
+    "fashion-pca": lambda: cut(data.fashion_components(), 10_000, 10),
+    "glosses": glosses,
+}
+
+SMALL = {
+    "wdbc": lambda: random_fifth(datasets.load_wdbc()[:, :-1]),
+    "sonar": partial(mlbench, "Sonar", "Class"),
+    "abalone": lambda: random_fifth(datasets.load_abalone()[:, :-1]),
+    "landsat": landsat,
+    "dna": partial(mlbench, "DNA", "Class"),
+    "short-wide": partial(gauss, 400, 4096, 100, 3),
 }
 
 _KINDS = "outliers unscaled clusters duplicates sorted far-queries heavy-tails binary low-rank"
-OTHERS = {
-    "wdbc": (lambda: random_fifth(datasets.load_wdbc()[:, :-1]), 1.2),
-    "sonar": (partial(mlbench, "Sonar", "Class"), 1.2),
-    "abalone": (lambda: random_fifth(datasets.load_abalone()[:, :-1]), 1.2),
-    "landsat": (landsat, 1.2),
-    "dna": (partial(mlbench, "DNA", "Class"), 1.2),
-    "short-wide": (partial(gauss, 400, 4096, 100, 3), 1.2),
-    **{kind: (partial(awkward, kind), 1.2) for kind in _KINDS.split()},
+AWKWARD = {kind: partial(awkward, kind) for kind in _KINDS.split()}
+
+# Nearly all distances tie, or the rows are few and very wide: no bound can rule much out.
+DEGENERATE = {
+    "identity": lambda: against_itself(np.eye(3000)),
+    "one-hot": lambda: against_itself(one_hot(5000, 2000)),
+    "all-equal": lambda: cut(np.ones((22_000, 30)), 2000, 5),
+    "very-wide": lambda: against_itself(np.random.default_rng(0).normal(size=(300, 50_000))),
 }
 
-ALL = MAIN | OTHERS
+# Real data that shows how fastnn does on what it has not seen. Never tune on these.
+HELD_OUT = {
+    "vehicle": partial(mlbench, "Vehicle", "Class"),
+    "digits": lambda: random_fifth(data.digits()),
+    "colours": lambda: random_fifth(data.photo_patches("flower.jpg", 1, 2)),
+    "terrain": lambda: random_fifth(data.terrain_patches()),
+    "photo": lambda: random_fifth(data.photo_patches("china.jpg", 6, 3)),
+    "topics": lambda: random_fifth(data.newsgroup_topics()),
+}
+
+GRAPHS = [f"graph-{name}" for name in ("fashion", "glosses", "fashion-pca", "gauss30")]
+
+SEARCHES = MAIN | SMALL | AWKWARD | DEGENERATE | HELD_OUT | {"gauss30": MAIN["gauss30-k10"]}
+
+
+def load(name):
+    rows, queries, k = SEARCHES[name.removeprefix("graph-")]()
+    if TOY:
+        rows, queries = rows[:600, :800].copy(), queries[:60, :800].copy()
+    return (rows, None, GRAPH_K) if name.startswith("graph-") else (rows, queries, k)
