@@ -6,11 +6,9 @@ import numpy as np
 from sklearn import neighbors
 
 from fastnn._base.arguments import neighbour_count
-from fastnn._base.types import Array, Floats, Ints
+from fastnn._base.types import Floats, Ints
 from fastnn._estimators.base import Estimator
-from fastnn._learn.voting import WEIGHTS, tally, vote, weights_of
-
-_MOST_TALLY_CELLS = 2**18
+from fastnn._learn.voting import WEIGHTS, Votes, weights_of
 
 
 class NearestSearch(Estimator):
@@ -76,7 +74,7 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
             return super().predict(X)
         rows, weights = self._voters(X)
         labels = [
-            classes[_winners(codes, len(classes), rows, weights)]
+            classes[Votes(codes[rows], len(classes), weights).winners()]
             for classes, codes in self._outputs()
         ]
         return np.column_stack(labels) if self.outputs_2d_ else labels[0]
@@ -98,7 +96,7 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
             return super().predict_proba(X)
         rows, weights = self._voters(X)
         shares = [
-            shares_of(tally(codes[rows], len(classes), weights))
+            Votes(codes[rows], len(classes), weights).probabilities()
             for classes, codes in self._outputs()
         ]
         return shares if self.outputs_2d_ else shares[0]
@@ -140,22 +138,3 @@ class KNeighborsTransformer(NearestSearch, neighbors.KNeighborsTransformer):  # 
     """
 
     __module__ = "fastnn"
-
-
-def shares_of(totals: Array) -> Floats:
-    """Each row of `totals` as shares that have the same argmax. A row of zeros stays as it is."""
-    sums = totals.sum(axis=1, keepdims=True)
-    shares: Floats = totals / np.where(sums > 0, sums, 1)
-    # Division can round two totals to one share, and argmax would then name the loser.
-    winners = totals.argmax(axis=1)
-    if len(blurred := np.flatnonzero(shares.argmax(axis=1) != winners)):
-        cells = blurred, winners[blurred]
-        shares[cells] = np.nextafter(shares[cells], 1)
-    return shares
-
-
-def _winners(codes: Ints, classes: int, rows: Ints, weights: Floats | None) -> Array:
-    if len(rows) * classes > _MOST_TALLY_CELLS:
-        return vote(codes, rows, weights)  # slower to start, but needs no column for each class
-    winners: Array = tally(codes[rows], classes, weights).argmax(axis=1)
-    return winners

@@ -10,9 +10,8 @@ from sklearn import neighbors
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.csr import starts_of
 from fastnn._estimators.base import Estimator
-from fastnn._estimators.nearest import shares_of
 from fastnn._inputs.features import LazyRows, check_values
-from fastnn._learn.voting import WEIGHTS, weights_of
+from fastnn._learn.voting import WEIGHTS, Votes, weights_of
 from fastnn._search.exact_index import ExactIndex
 from fastnn._search.radius import Ragged, within
 
@@ -108,7 +107,7 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
         """
         if self._finder is None or self.weights not in WEIGHTS:
             return super().predict_proba(X)
-        owners, rows, weights, counts = self._voters(self._finder, X)
+        _, rows, weights, counts = self._voters(self._finder, X)
         outliers = np.flatnonzero(counts == 0)
         if len(outliers) and self.outlier_label_ is None:
             raise ValueError(
@@ -117,9 +116,7 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
             )
         shares = []
         for output, (classes, codes) in enumerate(self._outputs()):
-            cells = owners * len(classes) + codes[rows]
-            totals = np.bincount(cells, weights, len(counts) * len(classes))
-            totals = totals.reshape(len(counts), len(classes))
+            totals = Votes(codes[rows], len(classes), weights, starts_of(counts)).probabilities()
             if len(outliers):
                 label = self.outlier_label_[output]
                 totals[outliers] = classes == label
@@ -129,7 +126,7 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
                         "neighbors get probability 0 for every class",
                         stacklevel=2,
                     )
-            shares.append(shares_of(totals))
+            shares.append(totals)
         return shares if self.outputs_2d_ else shares[0]
 
 

@@ -14,7 +14,7 @@ from fastnn._inputs.features import Matrix
 from fastnn._inputs.labelled import as_labels, as_targets, encode
 from fastnn._learn.folds import Folds, checked_features, held_out_neighbours
 from fastnn._learn.predict import weighted_neighbours
-from fastnn._learn.voting import running_means, running_votes
+from fastnn._learn.voting import Votes, running_means
 
 _LARGEST_DEFAULT_K = 25
 
@@ -154,7 +154,9 @@ def _merits(offered: Array, weights: Floats | None, truth: Array, regress: bool)
     """For k = 1, 2, ...: whether each prediction is right, or its negative squared error."""
     if regress:
         return (-np.square(means - truth) for means in running_means(offered, weights).T)
-    return (votes == truth for votes in running_votes(offered, offered.max() + 1, weights))
+    return (
+        votes == truth for votes in Votes(offered, offered.max() + 1, weights).running_winners()
+    )
 
 
 def _as_ks(ks: Iterable[int] | None, available: int) -> Ints:
