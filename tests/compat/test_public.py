@@ -2,13 +2,14 @@
 
 import dataclasses
 import inspect
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from numpydoc.docscrape import ClassDoc
+from numpydoc.validate import get_doc_object, validate
 
 import fastnn
 
@@ -68,7 +69,22 @@ ESTIMATORS = [
     "RadiusNeighborsRegressor",
 ]
 NAMES = [*SIGNATURES, *MODULES, *ESTIMATORS]
-OPTIONAL = {"sklearn", "scipy", "pandas", "tqdm", "matplotlib", "dask", "distributed"}
+OPTIONAL = {
+    "sklearn",
+    "scipy",
+    "pandas",
+    "tqdm",
+    "matplotlib",
+    "dask",
+    "distributed",
+    "polars",
+    "pyarrow",
+}
+UNWANTED_RULES = {
+    *("ES01", "SA01", "EX01"),  # an extended summary, See Also and Examples are optional
+    *("RT01", "RT02", "RT03", "RT04", "RT05", "YD01"),  # so is Returns, in any wording
+    *("PR03", "PR04"),  # parameters that are "as in" another function's share one entry
+}
 
 
 def resolve(name):
@@ -97,23 +113,19 @@ def parameters(function):
     return [each.replace(annotation=each.empty) for each in found if each.name != "self"]
 
 
-def sections(documented):
-    """A numpydoc docstring's sections by title."""
-    _, *parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.getdoc(documented), flags=re.MULTILINE)
-    return dict(zip(parts[::2], parts[1::2], strict=True))
+def attributes(kind):
+    """The attributes that the docstring of a class describes."""
+    entries = ClassDoc(kind, config={"show_class_members": False})["Attributes"]
+    return {name for entry in entries if entry.desc for name in entry.name.split(", ")}
 
 
-def described(section):
-    """The names in a section that have an indented description below them."""
-    entries = re.findall(r"^(\S.*?)(?: : .*)?\n +\S", section, flags=re.MULTILINE)
-    return {name.lstrip("*") for entry in entries for name in entry.split(", ")}
-
-
-def check_docstring(function):
-    assert inspect.getdoc(function).split("\n\n")[0].endswith("."), "it starts with a summary"
-    found = sections(function)
-    section = found.get("Parameters", found.get("Attributes", ""))
-    assert described(section) == {each.name for each in parameters(function)}
+def check_docstring(documented):
+    errors = validate(get_doc_object(documented))["errors"]
+    unwanted = UNWANTED_RULES
+    if hasattr(documented, "_fields"):  # a named tuple's parameters are its attributes
+        assert attributes(documented) == set(documented._fields)
+        unwanted = unwanted | {"PR01"}
+    assert [error for error in errors if error[0] not in unwanted] == []
 
 
 def test_the_package_has_these_names_and_no_others():
@@ -143,9 +155,7 @@ def test_an_index_has_these_methods_and_no_others():
 def test_a_tuning_has_these_attributes():
     tuning = fastnn.tune_k(np.eye(6), [0, 1] * 3)
     assert public(dir(tuning)) == {"ks", "scores", "mean", "best_k"}
-    assert described(sections(tuning)["Attributes"]) == {
-        field.name for field in dataclasses.fields(tuning)
-    }
+    assert attributes(type(tuning)) == {field.name for field in dataclasses.fields(tuning)}
 
 
 def test_a_table_has_these_attributes(tmp_path):
@@ -153,7 +163,7 @@ def test_a_table_has_these_attributes(tmp_path):
     (tmp_path / "pets.csv").write_text("kilos,kind\n4,cat\n30,dog\n")
     table = fastnn.read_table(tmp_path / "pets.csv")
     expected = {"features", "labels", "names"}
-    assert public(dir(table)) == described(sections(table)["Attributes"]) == expected
+    assert public(dir(table)) == attributes(type(table)) == expected
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
@@ -163,7 +173,7 @@ def test_signature(name):
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
-def test_the_docstring_describes_each_parameter(name):
+def test_the_docstring_is_valid(name):
     check_docstring(resolve(name))
 
 

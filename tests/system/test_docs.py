@@ -1,15 +1,22 @@
-"""Runs the manual's snippets and commands, and the examples in the public docstrings."""
+"""Runs the manual's snippets and commands, and the examples in the public docstrings.
+
+A page's `python` and `pycon` blocks run in order, in one namespace. `<!-- skip: next -->` leaves
+out a block that needs a package which the tests do not have.
+"""
 
 import doctest
 import re
 import shlex
 import sys
-import textwrap
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
+from sybil import Document
+from sybil.evaluators.doctest import DocTestEvaluator
+from sybil.parsers.abstract import DocTestStringParser
+from sybil.parsers.markdown import CodeBlockParser, PythonCodeBlockParser, SkipParser
+from sybil.parsers.markdown.lexers import FencedCodeBlockLexer
 from test_public import NAMES, resolve
 
 import fastnn
@@ -17,58 +24,57 @@ from fastnn._cli import demo, main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+SHELLS = ("sh", "bash", "shell", "console")
+NOT_RUN = ("", "text", "csv", "cpp", "toml")
 COMMAND = re.compile(r"(?:python3? -m )?fastnn (.*)")
 # The module that code needs if it matches the pattern.
 EXTRAS = {
-    "sklearn": r"sklearn|KNeighbors|NearestNeighbors|RadiusNeighbors",
+    "sklearn": r"sklearn|KNeighbors|NearestNeighbors|RadiusNeighbors|Outlier|Imputer|neighbors_graph|fastnn run",
     "pandas": r"pandas|read_table|fastnn .*\.(csv|data)\b",
+    "polars": r"polars",
+    "pyarrow": r"pyarrow",
+    "imblearn": r"imblearn",
     "tqdm": r"progress=True",
     "matplotlib": r"\bplot\b|matplotlib",
     "distributed": r"dask|distributed",
 }
 
 
-class Block(NamedTuple):
-    language: str
-    text: str
-    line: int
-    """How many lines of the page come before `text`."""
+def fences(page):
+    """The language and the text of each fenced block."""
+    document = Document(page.read_text(encoding="utf-8"), str(page))
+    for region in FencedCodeBlockLexer(language=".*")(document):
+        yield region.lexemes["language"], region.lexemes["source"]
 
 
-def blocks(page, *languages):
-    text = page.read_text(encoding="utf-8")
-    return [
-        Block(match[2], textwrap.dedent(match[3]), text.count("\n", 0, match.start(3)))
-        for match in FENCE.finditer(text)
-        if match[2] in languages
-    ]
+def pycon_parser(document):
+    """Sybil's own doctest parsers take a closing fence for output, or need the word `python`."""
+    parse = DocTestStringParser(DocTestEvaluator(doctest.ELLIPSIS))
+    for block in CodeBlockParser("pycon")(document):
+        for region in parse(block.parsed, document.path):
+            region.adjust(block, block.parsed)
+            yield region
 
 
 def commands(page):
     """Each ``fastnn`` command's arguments, with the output that the page shows, if any."""
-    for block in blocks(page, "sh", "bash", "shell", "console"):
-        text = block.text.replace("\\\n", " ")
-        entries = re.split(r"^\$ ", text, flags=re.MULTILINE)
-        for entry in entries if block.language == "console" else text.splitlines():
+    for language, text in fences(page):
+        text = text.replace("\\\n", " ")
+        entries = re.split(r"(?m)^\$ ", text) if language == "console" else text.splitlines()
+        for entry in entries if language in SHELLS else []:
             line, _, shown = entry.partition("\n")
             if match := COMMAND.match(line):
                 yield pytest.param(match[1], shown, id=f"{page.name}: {match[1]}")
+
+
+def python_of(page):
+    return "".join(text for language, text in fences(page) if language in ("python", "pycon"))
 
 
 def skip_without_extras(code):
     for module, pattern in EXTRAS.items():
         if re.search(pattern, code):
             pytest.importorskip(module)
-
-
-def check_examples(text, namespace, name, line=0):
-    test = doctest.DocTestParser().get_doctest(text, {}, name, name, line)
-    test.globs = namespace  # not a copy, so that later blocks see what this one defines
-    report = []
-    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
-    if runner.run(test, out=report.append, clear_globs=False).failed:
-        pytest.fail("".join(report), pytrace=False)
 
 
 def write_rows(name, rows):
@@ -109,18 +115,15 @@ def _example_files():
 
 # A Dask scheduler serves HTTP even without a dashboard, and moves on if its usual port is taken.
 @pytest.mark.filterwarnings("ignore:Port 8787 is already in use")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python", "pycon")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", list(filter(python_of, PAGES)), ids=lambda page: page.name)
 def test_snippets(page):
-    snippets = blocks(page, "python", "pycon")
-    skip_without_extras("".join(block.text for block in snippets))
-    namespace = {"__name__": "__main__"}
-    for language, text, line in snippets:
-        if language == "python":
-            exec(compile("\n" * line + text, page, "exec"), namespace)
-        else:
-            check_examples(text, namespace, str(page), line)
+    skip_without_extras(python_of(page))
+    parsers = [PythonCodeBlockParser(doctest_optionflags=doctest.ELLIPSIS), pycon_parser]
+    document = Document.parse(str(page), *parsers, SkipParser())
+    document.namespace["__name__"] = "__main__"
+    assert document.regions
+    for example in document.examples():
+        example.evaluate()
 
 
 @pytest.mark.usefixtures("_example_files")
@@ -150,14 +153,15 @@ def test_docstring_examples(name):
             if not attribute.startswith("_") and f"{name}.{attribute}" not in NAMES
         }
     for title, text in texts.items():
-        examples = doctest.DocTestParser().get_examples(text)
-        skip_without_extras("".join(example.source for example in examples))
-        check_examples(text, {"fastnn": fastnn, "np": np}, title)
+        test = doctest.DocTestParser().get_doctest(text, {"fastnn": fastnn, "np": np}, title, "", 0)
+        skip_without_extras("".join(example.source for example in test.examples))
+        assert (
+            not doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(test).failed
+        )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_snippet_escapes_the_tests(page):
-    text = page.read_text(encoding="utf-8")
-    assert "```" not in FENCE.sub("", text), "a fence is unclosed, or has more than a language"
-    assert blocks(page, "py", "python3") == []
-    assert [block for block in blocks(page, "", "text") if ">>>" in block.text] == []
+    for language, text in fences(page):
+        assert language in ("python", "pycon", *SHELLS, *NOT_RUN)
+        assert language in ("python", "pycon") or ">>>" not in text
