@@ -107,15 +107,6 @@ typedef struct {
 // The tables that this CPU and operating system can run, fastest first; null past the last.
 const fnn_kernels* fnn_supported(int rank);
 
-// A monotonic clock.
-double fnn_seconds(void);
-
-// Returns false if the core was built without OpenMP.
-bool fnn_has_openmp(void);
-int fnn_max_threads(void);
-// Ends OpenMP's idle workers, which a forked child would otherwise wait for forever.
-void fnn_release_workers(void);
-
 #ifdef __cplusplus
 }
 #endif

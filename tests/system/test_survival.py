@@ -1,5 +1,6 @@
 """Forks, signals, threads, limits and other libraries. Most cases need a process of their own."""
 
+import gc
 import importlib.util
 import os
 import subprocess
@@ -30,6 +31,11 @@ rng = np.random.default_rng(0)
 rows = rng.normal(size=(4000, 20))
 def finds_itself(index, points=rows):
     return (index.search(points[:900]).indices[:, 0] == np.arange(900)).all()
+def run_in_child(work):
+    if not (pid := os.fork()):
+        signal.alarm(100)
+        os._exit(0 if work() else 1)
+    return os.waitpid(pid, 0)[1]
 def status(field):
     with open("/proc/self/status") as lines:
         return next(int(line.split()[1]) for line in lines if line.startswith(field))
@@ -39,8 +45,9 @@ def status(field):
 def output_of(script, backend=BEST, first="", **variables):
     source = first + PRELUDE + textwrap.dedent(script)
     environment = os.environ | {"FASTNN_BACKEND": backend} | variables
+    # The timeout only ends a hang. No script needs more than a few seconds of CPU time.
     done = subprocess.run(
-        [sys.executable, "-c", source], env=environment, capture_output=True, text=True, timeout=120
+        [sys.executable, "-c", source], env=environment, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
@@ -56,10 +63,41 @@ def test_search_in_a_forked_child_and_grandchild(name):
             if pid := os.fork():
                 print(os.waitpid(pid, 0)[1], finds_itself(index), flush=True)
                 os._exit(0)
-            signal.alarm(30)
+            signal.alarm(100)
         print(finds_itself(index), finds_itself(fastnn.Index(rows, threads=2)), flush=True)
     """
-    assert output_of(script, name) == ["True", "True", "0", "True", "0", "True"]
+    # scikit-learn sets this variable, and LLVM's OpenMP runtime then ignores forks.
+    printed = output_of(script, name, KMP_INIT_AT_FORK="FALSE")
+    assert printed == ["True", "True", "0", "True", "0", "True"]
+
+
+@posix
+@compiled
+def test_many_callers_share_the_pool_of_a_forked_child():
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        expected = fastnn.search(rows[:500], rows[:60], 3, threads=1).indices
+        def search(call):
+            found = fastnn.search(rows[:500], rows[:60], 3, threads=2 + call % 4).indices
+            return (found == expected).all()
+        print(run_in_child(lambda: all(ThreadPoolExecutor(4).map(search, range(400)))))
+    """
+    assert output_of(script) == ["0"]
+
+
+@linux
+@compiled
+@pytest.mark.parametrize(("limit", "field"), [("RLIMIT_AS", "VmSize"), ("RLIMIT_DATA", "VmData")])
+def test_a_search_goes_on_when_threads_cannot_start(limit, field):
+    script = f"""
+        import resource
+        assert finds_itself(fastnn.Index(rows, threads=1))
+        before, cap = status("Threads"), (status("{field}") + 1500) * 1024
+        resource.setrlimit(resource.{limit}, (cap, resource.getrlimit(resource.{limit})[1]))
+        found = fastnn.search(rows[:500], rows[:100], threads=8).indices[:, 0]
+        print((found == np.arange(100)).all(), status("Threads") - before)
+    """
+    assert output_of(script) == ["True", "0"]
 
 
 @posix
@@ -71,10 +109,7 @@ def test_fork_while_another_thread_builds_the_index():
         builder = threading.Thread(target=finds_itself, args=(index, points))
         builder.start()
         time.sleep(0.005)
-        if not (pid := os.fork()):
-            signal.alarm(30)
-            os._exit(0 if finds_itself(index, points) else 1)
-        print(os.waitpid(pid, 0)[1])
+        print(run_in_child(lambda: finds_itself(index, points)))
     """
     assert output_of(script) == ["0"]
 
@@ -137,17 +172,33 @@ def test_many_threads_share_a_new_index(backend, algorithm, rng):
     ],
 )
 def test_a_limit_of_one_starts_no_thread(limit, variables):
-    if not fastnn._backends.native.HAS_OPENMP:
-        pytest.skip("built without OpenMP")
     script = f"""
         {limit}
         before = status("Threads")
         fastnn.search(rows, rows)
         print(status("Threads") - before)
         fastnn.search(rows, rows, threads=2)
-        print(status("Threads") - before)
+        print(status("Threads") > before)
     """
-    assert output_of(script, **variables) == ["0", "1"]
+    assert output_of(script, **variables) == ["0", "True"]
+
+
+@compiled
+def test_threadpoolctl_limits_the_calling_thread_for_its_block():
+    script = """
+        from threadpoolctl import threadpool_limits
+        from fastnn._backends.native.core import max_threads
+        default = max_threads()
+        with threadpool_limits(1, "openmp"):
+            other = threading.Thread(target=lambda: print(max_threads() == default))
+            other.start()
+            other.join()
+            print(max_threads())
+        print(max_threads() == default)
+    """
+    if sys.platform == "win32":
+        pytest.skip("Microsoft's OpenMP runtime has one limit for the process")
+    assert output_of(script) == ["True", "1", "True"]
 
 
 @pytest.mark.parametrize(
@@ -183,6 +234,7 @@ def test_container_quota_on_a_large_host(tmp_path, monkeypatch, groups, files, c
             "peer.NearestNeighbors(algorithm='brute').fit(rows).kneighbors(rows, 1)",
         ),
         ("faiss", "peer.knn(*[rows.astype('float32')] * 2, 1)"),
+        ("torch", "peer.cdist(*[peer.tensor(rows)] * 2).min(1, keepdim=True)"),
     ],
 )
 def test_beside_another_openmp_library(package, call, fastnn_first):
@@ -191,7 +243,7 @@ def test_beside_another_openmp_library(package, call, fastnn_first):
     imports = ["import fastnn\n", f"import {package} as peer\n"][:: 1 if fastnn_first else -1]
     script = f"""
         for _ in range(2):
-            print(finds_itself(fastnn.Index(rows)), ({call}[1][:, 0] == np.arange(4000)).all())
+            print(finds_itself(fastnn.Index(rows)), {call}[1][:, 0].tolist() == [*range(4000)])
     """
     assert output_of(script, first="".join(imports)) == ["True"] * 4
 
@@ -225,8 +277,9 @@ def test_an_output_too_large_for_memory_is_refused(backend):
 
 
 @linux
-@best_and_numpy
-def test_no_growth_over_100_000_calls(name):
+@compiled
+def test_no_growth_over_many_calls():
+    # 16 bytes lost in each small call, or 1 KiB in each large one, would show.
     script = """
         small = rows[:100, :3].copy()
         index = fastnn.Index(small)
@@ -237,7 +290,21 @@ def test_no_growth_over_100_000_calls(name):
                     algorithm = "brute" if call % 200 else "kd_tree"
                     fastnn.search(rows[:700], rows[:60], algorithm=algorithm)
             return status("VmRSS"), sys.getrefcount(small), sys.getrefcount(rows)
-        before, after = calls(3000), calls(100_000)
-        print(after[0] - before[0] < 1024, after[1:] == before[1:])
+        before, after = calls(3000), calls(50_000)
+        print(after[0] - before[0] < 400, after[1:] == before[1:])
     """
-    assert output_of(script, name) == ["True", "True"]
+    assert output_of(script) == ["True", "True"]
+
+
+def test_calls_leave_no_python_object_behind(backend, rng):
+    rows = rng.normal(size=(100, 3))
+    index = fastnn.Index(rows)
+
+    def blocks_after(calls):
+        for call in range(calls):
+            index.search(rows[call % 100], 1 + call % 3)
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    before = blocks_after(300)
+    assert blocks_after(600) - before < 300

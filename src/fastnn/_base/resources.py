@@ -11,7 +11,7 @@ from typing import Any
 from fastnn._base.arguments import whole_number
 from fastnn._contract.backend import Backend
 
-# OpenMP ends the process when it cannot start a thread, so requests are capped.
+# Each thread holds a stack for as long as the process lasts, so requests are capped.
 _MOST_THREADS = max(16, os.cpu_count() or 1)
 _ALWAYS_FITS = 2**26
 

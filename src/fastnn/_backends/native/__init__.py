@@ -1,7 +1,6 @@
 """The compiled backends: one for each instruction set that this CPU runs."""
 
 import importlib.util
-import os
 
 if importlib.util.find_spec("fastnn._backends.native.core") is None:
     raise ImportError("this installation was built without it")
@@ -9,14 +8,14 @@ if importlib.util.find_spec("fastnn._backends.native.core") is None:
 from fastnn._backends.native import core
 from fastnn._backends.native.planner import Planner
 from fastnn._backends.native.sparse import SparseSearcher
+from fastnn._backends.native.threads import register as register_threads
 from fastnn._base.types import Array
 from fastnn._contract.backend import LARGEST, TINY, Backend, Searcher, Survey
 from fastnn._contract.csr import Csr
 
 HAS_OPENMP = core.HAS_OPENMP
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=core.release_workers)
+register_threads()
 
 
 class CompiledBackend:

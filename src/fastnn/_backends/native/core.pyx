@@ -1,74 +1,26 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""Runs the C++ kernels' tasks on OpenMP threads, without the GIL."""
+"""Runs the C++ kernels' tasks on threads, without the GIL."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 from libcpp cimport bool
-from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
 import numpy as np
 
 from .interface cimport (
     FNN_CAREFUL, FNN_FLOAT32, FNN_FLOAT64, FNN_HOPEFUL, FNN_MISJUDGED, FNN_RELUCTANT, FNN_SCREENS,
-    FNN_TINY, FNN_UINT8, FNN_UNUSABLE, fnn_csr, fnn_engine, fnn_guessing, fnn_has_openmp, fnn_job,
-    fnn_kernels, fnn_matrix, fnn_max_threads, fnn_release_workers, fnn_screen, fnn_seconds,
-    fnn_supported, fnn_survey, fnn_task, fnn_tree,
+    FNN_TINY, FNN_UINT8, FNN_UNUSABLE, fnn_csr, fnn_engine, fnn_guessing, fnn_job, fnn_kernels,
+    fnn_matrix, fnn_screen, fnn_supported, fnn_survey, fnn_task, fnn_tree,
 )
 
+include "threads.pxi"
 
-cdef extern from "Python.h":
-    # Declared without `except`, so that a handler's exception waits until the threads have stopped.
-    int PyErr_CheckSignals()
-
-HAS_OPENMP = fnn_has_openmp()
 MISJUDGED = FNN_MISJUDGED
 HOPEFUL, CAREFUL, RELUCTANT = <int>FNN_HOPEFUL, <int>FNN_CAREFUL, <int>FNN_RELUCTANT
 
 cdef object empty = np.empty, INT64 = np.dtype(np.int64)
-cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
-
-cdef enum:
-    RUNNING, INTERRUPTED, OUT_OF_MEMORY
-
-cdef cppclass Watch:
-    atomic[int] state
-    double next_check
-
-
-cdef bool should_stop(void* context) noexcept nogil:
-    cdef Watch* watch = <Watch*>context
-    # Thread 0 is the caller's, the only one that can run Python's signal handlers.
-    if threadid() == 0 and watch.state.load() == RUNNING and fnn_seconds() > watch.next_check:
-        with gil:
-            if PyErr_CheckSignals() != 0:
-                watch.state.store(INTERRUPTED)
-        watch.next_check = fnn_seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
-    return watch.state.load() != RUNNING
-
-
-cdef inline void run_one(fnn_task task, void* context, int64_t number, Watch* watch) noexcept nogil:
-    cdef int running = RUNNING
-    if not should_stop(watch) and not task(context, number):
-        watch.state.compare_exchange_strong(running, OUT_OF_MEMORY)
-
-
-cdef int run(fnn_task task, void* context, int64_t count, int threads, Watch* watch) except -1:
-    cdef int64_t number
-    watch.state.store(RUNNING)
-    watch.next_check = fnn_seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
-    with nogil:
-        if threads == 1 or count <= 1:
-            for number in range(count):
-                run_one(task, context, number, watch)
-        else:
-            for number in prange(count, schedule="dynamic", num_threads=threads):
-                run_one(task, context, number, watch)
-    if watch.state.load() == OUT_OF_MEMORY:
-        raise MemoryError()
-    return -1 if watch.state.load() == INTERRUPTED else 0
 
 
 cdef class Matrix:
@@ -312,11 +264,3 @@ def supported():
                 )
         tables.append(kernels)
     return tables
-
-
-def max_threads():
-    return fnn_max_threads()
-
-
-def release_workers():
-    fnn_release_workers()

@@ -77,7 +77,3 @@ cdef extern from "fastnn.h" nogil:
         fnn_engine inverted
 
     const fnn_kernels* fnn_supported(int rank)
-    double fnn_seconds()
-    bool fnn_has_openmp()
-    int fnn_max_threads()
-    void fnn_release_workers()
