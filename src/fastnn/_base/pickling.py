@@ -14,7 +14,7 @@ from typing import Any
 MOVED = {
     "fastnn._backends": ("fastnn", "available_backends show_config use_backend"),
     "fastnn._csr": ("fastnn._contract.csr", "Csr"),
-    "fastnn._features": ("fastnn._inputs.features", "NotNumericError"),
+    "fastnn._features": ("fastnn._inputs.numbers", "NotNumericError"),
     "fastnn._index": ("fastnn", "Index Neighbors search"),
     "fastnn._metrics": ("fastnn._contract.metric", "Metric"),
     "fastnn._patches": ("fastnn", "patch_features"),

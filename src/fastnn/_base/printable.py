@@ -14,3 +14,13 @@ def printable(text: object) -> str:
         else character
         for character in str(text)
     )
+
+
+def quoted(text: str) -> str:
+    """A cell as a message shows it: short, and with control characters escaped."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def listed(items: list[str], most: int = 8) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more

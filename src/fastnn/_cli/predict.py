@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 
 from fastnn._base.atomic import replacing
-from fastnn._base.printable import printable
+from fastnn._base.printable import printable, quoted
 from fastnn._base.types import Array
 from fastnn._cli.loading import load_test, load_training
 from fastnn._cli.output import destination, note, shows_progress
 from fastnn._cli.review import account, note_left_out, review
 from fastnn._cli.scoring import as_folds, as_ks, cross_validate, score_name, score_text
 from fastnn._contract.metric import as_metric
+from fastnn._inputs.cells import is_number
 from fastnn._learn.predict import weighted_neighbours
 from fastnn._learn.voting import mean_target, vote
-from fastnn._tables.cells import is_number
-from fastnn._tables.errors import quoted
 from fastnn._tables.table import Table
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastnn._base.printable import listed, quoted
 from fastnn._base.types import Array
 from fastnn._cli.loading import as_flag
 from fastnn._cli.output import note
-from fastnn._tables.cells import is_number
-from fastnn._tables.errors import listed, quoted
+from fastnn._inputs.cells import is_number
 from fastnn._tables.table import Table
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|index)|.*[a-z](Id|ID)")

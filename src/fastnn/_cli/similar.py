@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import fastnn
-from fastnn._base.printable import printable
+from fastnn._base.printable import listed, printable
 from fastnn._cli.output import note
-from fastnn._tables.errors import listed
 
 _FIRST_CHARACTERS = 4096
 

@@ -14,8 +14,9 @@ from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import Backend
 from fastnn._contract.metric import METRIC_NAMES, Metric, as_metric
 from fastnn._inputs.columns import Names, column_names, in_training_order
-from fastnn._inputs.features import Matrix, as_array, as_queries, as_training, reaches_2_53
+from fastnn._inputs.features import Matrix, as_array, as_queries, as_training
 from fastnn._inputs.labelled import as_labels
+from fastnn._inputs.numbers import reaches_2_53
 from fastnn._search.exact_index import ALGORITHMS, ExactIndex, own_rows
 
 _PICKLE_FORMAT = 1

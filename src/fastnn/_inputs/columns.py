@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
+from fastnn._inputs.frames import is_frame
+
 Names: TypeAlias = tuple[Hashable, ...] | None
 
 
@@ -12,8 +14,10 @@ def column_names(values: Any) -> Names:
         return tuple(values.column_names)
     if hasattr(values, "iloc"):
         return tuple((values.columns if values.ndim == 2 else values.index).tolist())
-    is_frame = hasattr(values, "columns") and hasattr(values, "dtypes")
-    return tuple(values.columns) if is_frame else None
+    if is_frame(values) and not hasattr(values, "shape"):  # lazy, and refused on conversion
+        return None
+    has_names = hasattr(values, "columns") and hasattr(values, "dtypes")
+    return tuple(values.columns) if has_names else None
 
 
 def named_columns(table: Any, names: Sequence[Hashable]) -> Any:

@@ -1,7 +1,6 @@
 """Turning what users pass as features into a matrix that a backend can read."""
 
 import mmap
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -11,15 +10,15 @@ import numpy as np
 from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import LARGEST, TINY, Backend
 from fastnn._contract.csr import Csr
+from fastnn._inputs.frames import frame_numbers, in_memory, is_frame, is_plain
+from fastnn._inputs.numbers import as_float64, reaches_2_53, warn_if_rounded
+from fastnn._inputs.sparse import check_scipy
 
 CHUNK_ELEMENTS = 2**24
 _MOST_ROWS_AT_ONCE = 2**31 - 2**10  # engines number rows in 32 bits
-_EXACT_INTEGERS = 2**53
+MOST_FEATURES = 44_900_000
+"""With values up to LARGEST, a sum of this many squared differences is still finite."""
 _NATIVE = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
-
-
-class NotNumericError(ValueError):
-    """Features that are not numbers."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +145,11 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
         array = values
     elif isinstance(values, Csr | LazyRows):
         return values
+    elif is_frame(values):  # before "tocsr", which may be the name of a column
+        values = in_memory(values, name)
+        if not is_plain(values):
+            values = frame_numbers(values, name)
+        array = np.asarray(values)
     elif hasattr(values, "tocsr"):
         return _from_scipy(values, name)
     else:
@@ -160,21 +164,33 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
             f"{name} must be a 2-D table of numbers with one observation a row, "
             f"but has shape {array.shape}{fix}"
         )
+    if array.shape[1] > MOST_FEATURES:
+        raise _too_wide(name, f"{array.shape[1]:,} features")
     if is_streamed(array):
         return LazyRows(array, name)
     if not isinstance(values, np.ndarray) and array.dtype == np.float64 and reaches_2_53(array):
         # Beside floats, the integers of a list or DataFrame have already been rounded.
         cells = values.astype(object) if hasattr(values, "iloc") else values
-        _warn_if_rounded(np.asarray(cells, dtype=object).reshape(array.shape), array, name)
+        warn_if_rounded(np.asarray(cells, dtype=object).reshape(array.shape), array, name)
     return _readable(array, name)
 
 
 def _from_scipy(values: Any, name: str) -> Csr:
+    check_scipy(values, name)
     rows = (values.reshape(1, -1) if values.ndim == 1 else values).tocsr(copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()
+    if rows.nnz > MOST_FEATURES and (longest := np.diff(rows.indptr).max()) > MOST_FEATURES:
+        raise _too_wide(name, f"a row with {longest:,} stored features")
     numbers = _readable(rows.data[:, None], name)[:, 0].astype(np.float64, copy=False)
     return Csr(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), numbers, rows.shape[1])
+
+
+def _too_wide(name: str, what: str) -> ValueError:
+    return ValueError(
+        f"{name} has {what}, and the limit is {MOST_FEATURES:,}, beyond which a distance can "
+        "overflow float64; pass fewer features, with one observation a row"
+    )
 
 
 def _readable(array: Array, name: str) -> Array:
@@ -185,42 +201,6 @@ def _readable(array: Array, name: str) -> Array:
             return array
         return np.array(array, order="C")
     kind = array.dtype.kind
-    if kind not in "biufOUST":
-        raise NotNumericError(f"{name} has dtype {array.dtype}; convert it to real numbers")
     if kind in "biuf" and np.can_cast(array.dtype, np.float32):
         return array.astype(np.uint8 if kind == "b" else np.float32, order="C")
-    try:
-        with np.errstate(over="ignore"):
-            numbers = array.astype(np.float64, order="C")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise NotNumericError(_first_non_number(array, name)) from error
-    if kind in "iuO" and reaches_2_53(numbers):
-        _warn_if_rounded(array, numbers, name)
-    return numbers
-
-
-def _first_non_number(array: Array, name: str) -> str:
-    for (row, column), cell in np.ndenumerate(array.astype(object)):
-        try:
-            float(cell)
-        except (TypeError, ValueError, OverflowError):
-            return (
-                f"{name} has the non-numeric value {cell!r:.60} at row {row}, column {column}; "
-                "features must be numbers, so encode or remove it"
-            )
-    return f"{name} has non-numeric values; features must be numbers"
-
-
-def reaches_2_53(numbers: Array) -> bool:
-    return bool(max(numbers.max(initial=0), -numbers.min(initial=0)) >= _EXACT_INTEGERS)
-
-
-def _warn_if_rounded(cells: Array, numbers: Array, name: str) -> None:
-    large = np.abs(numbers) >= _EXACT_INTEGERS
-    # Python compares an int with a float exactly; NumPy rounds the int first.
-    pairs = zip(cells[large].tolist(), numbers[large].tolist(), strict=True)
-    if any(isinstance(cell, int | np.integer) and int(cell) != number for cell, number in pairs):
-        warnings.warn(
-            f"{name} has integers beyond 2**53, which float64 rounds; subtract an offset first",
-            stacklevel=2,
-        )
+    return as_float64(array, name)

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,11 @@ import numpy as np
 from fastnn._base.arguments import is_whole
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._inputs.columns import Names, column_names, named_columns
-from fastnn._inputs.features import LazyRows, as_array, is_streamed, reaches_2_53
+from fastnn._inputs.features import LazyRows, as_array, is_streamed
+from fastnn._inputs.frames import cells_of, is_missing, refuse_lazy
+from fastnn._inputs.numbers import reaches_2_53
+
+_MOST_PADDING = 2**22
 
 
 class Labelled(NamedTuple):
@@ -30,6 +34,7 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
     """Split a matrix with a label column, or a tuple (X, y)."""
     if is_pair(data):
         features, labels = data
+        refuse_lazy(features, f"X of {name}")
         if not hasattr(features, "shape") and not hasattr(features, "__len__"):
             raise ValueError(f"{name} is a tuple, so it must be (X, y) with X a table")
         return Labelled(
@@ -38,6 +43,7 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
             column_names(features),
             getattr(labels, "name", None),
         )
+    refuse_lazy(data, name)
     if hasattr(data, "tocsr"):
         raise ValueError(f"{name} is sparse; pass its labels beside it, as a tuple (X, y)")
     if type(data).__name__ == "Table" and hasattr(data, "labels"):
@@ -107,6 +113,14 @@ def as_cells(values: Any, name: str) -> Array:
 
     NumPy turns numbers and NaN beside text into text, and rounds large integers beside fractions.
     """
+    if isinstance(values, list | tuple) and values and type(values[0]) is str:
+        if set(map(type, values)) == {str}:
+            return np.array(values, dtype=_text_type(values))
+    elif hasattr(values, "null_count") and str(getattr(values, "dtype", "")) == "String":  # polars
+        cells = cells_of(values)
+        return cells if values.null_count() else cells.astype(_text_type(cells.tolist()))
+    elif hasattr(values, "to_pylist") and hasattr(values, "type"):  # a column of pyarrow's
+        return cells_of(values)
     array = as_array(values, name)
     if not isinstance(values, list | tuple):
         return array
@@ -120,6 +134,12 @@ def as_cells(values: Any, name: str) -> Array:
             and (np.array(values, dtype=object) != array).any()
         )
     return np.array(values, dtype=object) if changed else array
+
+
+def _text_type(texts: Sequence[str]) -> type:
+    """NumPy pads text to its longest value, which one long label would make huge."""
+    longest = max(map(len, texts), default=0)
+    return object if longest > 64 and longest * len(texts) > _MOST_PADDING else str
 
 
 def as_labels(values: Any, count: int, name: str, first_row: int = 0) -> Array:
@@ -174,7 +194,7 @@ def encode(labels: Array) -> tuple[Array, Ints]:
 def _is_missing(label: Any) -> bool:
     if isinstance(label, float | np.floating):
         return not math.isfinite(label)
-    return label is None or type(label).__name__ in ("NAType", "NaTType")
+    return is_missing(label)
 
 
 def _refuse_missing(labels: Array, missing: Array, name: str, first_row: int) -> None:

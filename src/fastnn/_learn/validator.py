@@ -12,8 +12,8 @@ import numpy as np
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Array, Ints
 from fastnn._contract.metric import as_metric
-from fastnn._inputs.features import NotNumericError
 from fastnn._inputs.labelled import Labelled, as_cells, is_pair, label_position, split_labels
+from fastnn._inputs.numbers import NotNumericError
 from fastnn._learn.folds import Folds, checked_features, held_out_neighbours
 from fastnn._learn.predict import NNclassifier, nn_classify
 from fastnn._learn.voting import vote

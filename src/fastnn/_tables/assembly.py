@@ -4,11 +4,12 @@ import warnings
 
 import numpy as np
 
+from fastnn._base.printable import quoted
 from fastnn._base.types import Array, Floats
+from fastnn._inputs.cells import GAPS, is_number
 from fastnn._inputs.features import slices
 from fastnn._tables import doubts, values
-from fastnn._tables.cells import GAPS, is_number
-from fastnn._tables.errors import TableError, quoted
+from fastnn._tables.errors import TableError
 from fastnn._tables.grid import Grid, Text, is_empty
 from fastnn._tables.layout import Layout
 from fastnn._tables.roles import Roles

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastnn._base.printable import quoted
 from fastnn._base.types import Array
-from fastnn._tables.cells import is_number, is_word
-from fastnn._tables.errors import TableError, quoted
+from fastnn._inputs.cells import is_number, is_word
+from fastnn._tables.errors import TableError
 from fastnn._tables.grid import Grid, Text
 from fastnn._tables.layout import Layout, unclear_header
 

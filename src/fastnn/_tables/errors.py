@@ -22,13 +22,3 @@ class TableError(ValueError):
 
     def __str__(self) -> str:
         return self.spelt(as_keyword)
-
-
-def quoted(text: str) -> str:
-    """A cell as a message shows it: short, and with control characters escaped."""
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def listed(items: list[str], most: int = 8) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more

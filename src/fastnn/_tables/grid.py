@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._tables.cells import is_number, tidy
+from fastnn._inputs.cells import is_number, tidy
 from fastnn._tables.errors import TableError
 from fastnn._tables.layout import Layout
 from fastnn._tables.source import SPACES

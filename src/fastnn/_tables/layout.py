@@ -1,12 +1,14 @@
 """From a file's first rows to its layout: the separator, the header and the width."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from fastnn._tables.cells import GAPS, is_gap, is_number, is_word, looks_numeric, name_key
-from fastnn._tables.errors import TableError, quoted
+from fastnn._base.printable import quoted
+from fastnn._inputs.cells import GAPS, is_gap, is_number, is_word, looks_numeric, tidy
+from fastnn._tables.errors import TableError
 from fastnn._tables.source import SPACES, Row, Source
 
 _SEPARATORS = ("\t", ";", ",", SPACES)
@@ -203,6 +205,11 @@ def _refuse_titles(
             "if it is a title, pass {}; otherwise give it a name or value for every column",
             ("skip_rows", below.line - 1),
         )
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ in case or in what joins their words."""
+    return re.sub(r"[\s_]+", " ", tidy(name)).casefold()
 
 
 def _column(rows: list[Row], column: int) -> list[str]:

@@ -5,9 +5,9 @@ import operator
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from fastnn._tables.cells import name_key
-from fastnn._tables.errors import TableError, listed, quoted
-from fastnn._tables.layout import Layout
+from fastnn._base.printable import listed, quoted
+from fastnn._tables.errors import TableError
+from fastnn._tables.layout import Layout, name_key
 
 Column: TypeAlias = int | str
 

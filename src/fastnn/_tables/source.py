@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from fastnn._base.extras import needs_extra
-from fastnn._tables.cells import tidy
+from fastnn._inputs.cells import tidy
 from fastnn._tables.errors import TableError
 
 SPACES = " "

@@ -4,21 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fastnn._base.types import Array, Floats
-from fastnn._tables.roles import Column, Roles
-
-
-class Field(NamedTuple):
-    """A column of the file that became one feature, or one a category."""
-
-    name: str
-    handle: Column
-    categories: tuple[str, ...] | None
-
-    @property
-    def names(self) -> list[str]:
-        if self.categories is None:
-            return [self.name]
-        return [f"{self.name}={category}" for category in self.categories]
+from fastnn._inputs.categories import Field as Field
+from fastnn._tables.roles import Roles
 
 
 class Origin(NamedTuple):

@@ -5,9 +5,10 @@ from collections import Counter
 
 import numpy as np
 
+from fastnn._base.printable import quoted
 from fastnn._base.types import Array, Floats
-from fastnn._tables.cells import is_gap, is_number, is_word, looks_numeric
-from fastnn._tables.errors import TableError, quoted
+from fastnn._inputs.cells import is_gap, is_number, is_word, looks_numeric
+from fastnn._tables.errors import TableError
 from fastnn._tables.grid import EXACT_INTEGERS, Grid, Text
 
 _MOST_CATEGORIES = 1000
