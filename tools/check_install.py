@@ -1,6 +1,6 @@
 """Check an installed fastnn: its backend, OpenMP, the demo, and the tests that need no extra.
 
-Run it with the Python that has fastnn and the `test` dependency group.
+Run it with the Python that has fastnn and the `test-core` dependency group.
 """
 
 import argparse
@@ -13,7 +13,18 @@ from pathlib import Path
 import fastnn
 
 ROOT = Path(__file__).resolve().parent.parent
-CORE_TESTS = "backends cases datasets engines errors pickle predict search validator words"
+CORE_TESTS = [
+    "compat/test_pickle.py",
+    "documents/test_words.py",
+    "kernels",
+    "learn/test_datasets.py",
+    "learn/test_predict.py",
+    "learn/test_validator.py",
+    "search/test_cases.py",
+    "search/test_errors.py",
+    "search/test_search.py",
+    "system/test_backends.py",
+]
 HAS_SIMD = platform.machine().lower() in ("x86_64", "amd64", "aarch64", "arm64")
 
 
@@ -21,12 +32,12 @@ def describe() -> str:
     backend = fastnn.available_backends()[0]
     if backend == "numpy":
         return "numpy"
-    from fastnn._backends import native as _compiled
+    from fastnn._backends import native
     from fastnn._documents import _words  # noqa: F401 (the second must load too)
 
     if backend == "portable" and HAS_SIMD:
         return "no-simd"
-    return "full" if _compiled.HAS_OPENMP else "no-openmp"
+    return "full" if native.HAS_OPENMP else "no-openmp"
 
 
 if __name__ == "__main__":
@@ -38,7 +49,7 @@ if __name__ == "__main__":
     if describe() != options.expect:
         sys.exit(f"expected a '{options.expect}' installation, but found '{describe()}'")
     if not options.build_only:
-        tests = [ROOT / f"tests/test_{name}.py" for name in CORE_TESTS.split()]
+        tests = [ROOT / "tests" / name for name in CORE_TESTS]
         with tempfile.TemporaryDirectory() as outside:
             for command in (
                 ["fastnn", "demo"],

@@ -29,7 +29,7 @@ NOT_RUN = ("", "text", "csv", "cpp", "toml")
 COMMAND = re.compile(r"(?:python3? -m )?fastnn (.*)")
 # The module that code needs if it matches the pattern.
 EXTRAS = {
-    "sklearn": r"sklearn|KNeighbors|NearestNeighbors|RadiusNeighbors|Outlier|Imputer|neighbors_graph|fastnn run",
+    "sklearn": r"sklearn|(K|Nearest|Radius)Neighbors|Outlier|Imputer|neighbors_graph|fastnn run",
     "pandas": r"pandas|read_table|fastnn .*\.(csv|data)\b",
     "polars": r"polars",
     "pyarrow": r"pyarrow",
@@ -114,6 +114,7 @@ def _example_files():
 
 
 # A Dask scheduler serves HTTP even without a dashboard, and moves on if its usual port is taken.
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Port 8787 is already in use")
 @pytest.mark.parametrize("page", list(filter(python_of, PAGES)), ids=lambda page: page.name)
 def test_snippets(page):
