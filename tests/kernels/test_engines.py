@@ -7,10 +7,8 @@ from hostile import KINDS, problems
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastnn._contract.backend import Request
-
 core = pytest.importorskip("fastnn._backends.native.core", exc_type=ImportError)
-from fastnn._backends.native.batch import Batch  # noqa: E402
+from fastnn._backends.native.batch import Batch, Request  # noqa: E402
 
 KERNELS = core.supported()
 SCREENS = [(kernels, kind) for kernels in KERNELS for kind in kernels.screens]

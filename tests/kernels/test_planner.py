@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastnn
-from fastnn._backends.numpy import screen
 
 CHECKED = slice(None, None, 9)
 
@@ -60,16 +59,6 @@ def test_middling_width_in_batches_of_every_size(backend, copies, rng):
 def test_search_on_hostile_data(backend, data_kind, data):
     rows, queries, k = data.draw(problems(data_kind))
     oracle.assert_same(fastnn.search(rows, queries, k), oracle.search(rows, queries, k))
-
-
-def test_numpy_screen_needs_its_margin(monkeypatch, rng):
-    points = KINDS["near ties"](rng, (90, 9))
-    rows, queries = points[:60], points[60:]
-    expected = oracle.search(rows, queries, 10)
-    with fastnn.use_backend("numpy"):
-        oracle.assert_same(fastnn.search(rows, queries, 10), expected)
-        monkeypatch.setattr(screen, "slack", lambda terms, dtype: 0)
-        assert (fastnn.search(rows, queries, 10).indices != expected[1]).any()
 
 
 @given(seed=st.integers(0, 2**32), k=st.integers(1, 5), fold=st.sampled_from([0, 1, 7, 60]))

@@ -66,7 +66,7 @@ def test_bad_queries_leave_the_index_usable(backend, queries, message):
         ({"k": 1.0}, TypeError, "k must be a whole number"),
         ({"k": True}, TypeError, "k must be a whole number"),
         ({"k": np.array([1, 2])}, TypeError, "k must be a whole number"),
-        ({"metric": "hamming"}, ValueError, "metric must be one of 'euclidean'"),
+        ({"metric": "jaccard"}, ValueError, "metric must be one of 'euclidean'"),
         ({"metric": len}, ValueError, "metric must be one of"),
         ({"p": 3}, ValueError, "use metric='minkowski'"),
         ({"metric": "minkowski", "p": 0.5}, ValueError, "p must be .* at least 1"),

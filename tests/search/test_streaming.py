@@ -61,13 +61,13 @@ def test_mapped_queries_go_in_batches(backend, rng, mapped, monkeypatch):
 
 
 def test_thresholds_carry_from_chunk_to_chunk(mapped, monkeypatch):
-    bounds, nearest = [], _fallback.DenseSearcher.nearest
+    bounds, nearest = [], _fallback.DenseSearcher.search
 
     def spy(self, request):
-        bounds.append(request.bounds[0])
+        bounds.append(np.inf if request.thresholds is None else request.thresholds[0])
         return nearest(self, request)
 
-    monkeypatch.setattr(_fallback.DenseSearcher, "nearest", spy)
+    monkeypatch.setattr(_fallback.DenseSearcher, "search", spy)
     with fastnn.use_backend("numpy"):
         fastnn.search(mapped(np.arange(150.0)[:, None] * [1, 0, 0, 0]), [200, 0, 0, 0])
     assert bounds == pytest.approx([np.inf, 151**2, 101**2])

@@ -6,21 +6,24 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from fastnn._base.arguments import whole_number
-from fastnn._contract.backend import Backend
 
 # Each thread holds a stack for as long as the process lasts, so requests are capped.
 _MOST_THREADS = max(16, os.cpu_count() or 1)
 _ALWAYS_FITS = 2**26
 
 
+class _Threaded(Protocol):
+    def max_threads(self) -> int: ...
+
+
 def as_threads(threads: Any) -> int | None:
     return None if threads is None else whole_number(threads, "threads")
 
 
-def thread_count(threads: int | None, backend: Backend) -> int:
+def thread_count(threads: int | None, backend: _Threaded) -> int:
     if threads is not None:
         return min(threads, _MOST_THREADS)
     return min(backend.max_threads(), cpu_quota())
@@ -60,6 +63,11 @@ def refuse_huge_output(neighbours: int) -> None:
             f"the result needs {size / 2**30:.1f} GiB but this process can have "
             f"{memory_limit() / 2**30:.1f} GiB; ask for fewer neighbours or fewer queries at once"
         )
+
+
+def most_neighbours() -> int:
+    """How many neighbours a radius search may find. It leaves as much room again to work in."""
+    return max(_ALWAYS_FITS, memory_limit()) // 32
 
 
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:

@@ -1,62 +1,25 @@
-"""The interface between the API and its two backends.
-
-Everything that crosses it has been validated. A *key* orders rows: the squared distance for
-power 2, the distance itself for any other power.
-"""
+"""What a backend does. The search layer knows no more of one than this."""
 
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from fastnn._base.types import Array, Floats, Ints
+from fastnn._base.types import Array, Floats
+from fastnn._contract.collector import Result
 from fastnn._contract.csr import Csr
+from fastnn._contract.metric import Metric
+from fastnn._contract.request import Request
+from fastnn._contract.rows import Rows
 
 # Below LARGEST, a sum of 10^7 squared differences is finite. Two values that are zero or above
 # TINY differ by zero or by over 1e-151, so their squared difference is a normal number.
 LARGEST = 1e150
 TINY = 1e-135
-NO_ROW = -1
 
 
-class Request(NamedTuple):
-    """One batch of queries."""
-
-    queries: Array | Csr
-    """Like the searcher's rows: sparse, or float64, float32 or uint8 with adjacent features."""
-    k: int
-    threads: int
-    bounds: Floats | None = None
-    """Per query, the largest key wanted."""
-    skip: Ints | None = None
-    """Per query, the first and one past the last row of a range to leave out."""
-
-    def subset(self, chosen: Ints) -> "Request":
-        return self._replace(
-            queries=self.queries[chosen],
-            bounds=None if self.bounds is None else self.bounds[chosen],
-            skip=None if self.skip is None else self.skip[chosen],
-        )
-
-
-class NeighborLists(NamedTuple):
-    """Each query's rows in (key, row) order. A short list is padded with (inf, NO_ROW)."""
-
-    keys: Floats
-    rows: Ints
-
-    @classmethod
-    def blank(cls, queries: int, k: int) -> "NeighborLists":
-        return cls(np.full((queries, k), np.inf), np.full((queries, k), NO_ROW, dtype=np.int64))
-
-    def put(self, where: slice | Array, lists: "NeighborLists") -> None:
-        self.keys[where], self.rows[where] = lists
-
-
-class Survey(NamedTuple):
+class ValueCheck(NamedTuple):
     """What one pass over a matrix found."""
 
     unusable: bool
-    """A value is NaN, infinite or beyond LARGEST."""
+    """A value is infinite, beyond LARGEST, or a NaN that is not allowed."""
     tiny: bool
     """A value is not zero but below TINY."""
 
@@ -64,7 +27,8 @@ class Survey(NamedTuple):
 class Searcher(Protocol):
     """Training rows, ready to be searched from any number of threads."""
 
-    def nearest(self, request: Request) -> NeighborLists: ...
+    def search(self, request: Request[Result]) -> Result:
+        """The result's arrays are new, so the caller may change them."""
 
 
 class Backend(Protocol):
@@ -73,10 +37,13 @@ class Backend(Protocol):
     def max_threads(self) -> int:
         """The limit that OMP_NUM_THREADS or threadpoolctl has set."""
 
-    def survey(self, matrix: Array, threads: int) -> Survey: ...
+    def check_values(self, matrix: Array, threads: int, allow_nan: bool = False) -> ValueCheck: ...
 
-    def dense(self, rows: Array, power: float, algorithm: str, reused: bool) -> Searcher:
+    def norms(self, matrix: Array, threads: int) -> Floats:
+        """The root of each row's float64 sum of squares, added from first feature to last."""
+
+    def dense(self, rows: Rows, metric: Metric, algorithm: str, reused: bool) -> Searcher:
         """A searcher; `reused` says that more requests will follow the first."""
 
-    def sparse(self, rows: Csr, overlapping_only: bool) -> Searcher:
-        """A Euclidean searcher; `overlapping_only` omits rows whose dot product is zero."""
+    def sparse(self, rows: Csr, metric: Metric, overlapping_only: bool) -> Searcher:
+        """A searcher; `overlapping_only` omits rows whose dot product with the query is zero."""

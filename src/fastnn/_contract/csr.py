@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastnn._base.types import Array, Floats, Ints
 
@@ -53,6 +54,9 @@ class Csr:
         entries = expand_ranges(starts, lengths)
         return Csr(starts_of(lengths), self.columns[entries], self.values[entries], self.width)
 
+    def subset(self, rows: slice | Array) -> "Csr":
+        return self[rows]
+
     def entry_rows(self) -> Ints:
         """The row of each stored value."""
         return np.repeat(np.arange(len(self), dtype=np.int64), np.diff(self.starts))
@@ -65,7 +69,7 @@ class Csr:
     def with_values(self, values: Any) -> "Csr":
         return Csr(self.starts, self.columns, values, self.width)
 
-    def to_dense(self) -> Floats:
-        matrix = np.zeros(self.shape)
+    def to_dense(self, dtype: DTypeLike = np.float64) -> Array:
+        matrix = np.zeros(self.shape, dtype)
         matrix[self.entry_rows(), self.columns] = self.values
         return matrix

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Generic
 
-from fastnn._base.types import Floats
+import numpy as np
+
+from fastnn._base.types import Floats, Ints
 from fastnn._contract.collector import Collector, Result
 from fastnn._contract.csr import Csr
 from fastnn._contract.filter import NO_FILTER, Filter
@@ -20,3 +22,12 @@ class Request(Generic[Result]):
     thresholds: Floats | None = None
     """Per query, the largest key wanted. `Within` and `Count` always have them."""
     filter: Filter = NO_FILTER
+
+    def of_queries(self, chosen: slice | Ints) -> "Request[Result]":
+        return Request(
+            self.queries.subset(chosen),
+            self.collector,
+            self.threads,
+            None if self.thresholds is None else np.ascontiguousarray(self.thresholds[chosen]),
+            self.filter.of_queries(chosen),
+        )

@@ -32,3 +32,11 @@ class RaggedLists(NamedTuple):
     starts: Ints
     keys: Floats
     rows: Ints
+
+    @property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    def owners(self) -> Ints:
+        """The query of each entry."""
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int64), self.lengths)

@@ -41,3 +41,8 @@ class Rows:
             return Rows(self.values, self.norms, np.ascontiguousarray(rows, dtype=np.int64))
         norms = None if self.norms is None else np.ascontiguousarray(self.norms[rows])
         return Rows(self.values[rows], norms)
+
+    def read(self, features: slice = slice(None)) -> Floats:
+        """These features of every row, in float64. It may be a view, so it must not be changed."""
+        block = Rows(self.values[:, features], self.norms, self.numbers)[:]
+        return block.astype(np.float64, copy=False)

@@ -9,9 +9,9 @@ import numpy as np
 
 from fastnn._backends.registry import current_backend, use_backend
 from fastnn._base.types import Array, Floats
-from fastnn._contract.backend import NeighborLists
 from fastnn._contract.merge import merge
 from fastnn._contract.metric import Metric
+from fastnn._contract.results import NeighborLists
 from fastnn._inputs.features import as_queries, check_values, slices
 from fastnn._inputs.labelled import as_labels, as_targets
 from fastnn._learn import scaling as _scaling

@@ -10,9 +10,9 @@ import numpy as np
 from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import one_of, whole_number
 from fastnn._base.types import Array, Ints
-from fastnn._contract.backend import NO_ROW, NeighborLists
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import as_metric
+from fastnn._contract.results import NO_ROW, NeighborLists
 from fastnn._documents import storage
 from fastnn._documents.counting import Vocabulary, count_words
 from fastnn._documents.tokens import Tokenizer, custom_words, default_words, utf8

@@ -9,11 +9,10 @@ from sklearn import neighbors
 
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.csr import starts_of
+from fastnn._contract.results import RaggedLists
 from fastnn._estimators.base import Estimator
-from fastnn._inputs.features import LazyRows, check_values
 from fastnn._learn.voting import WEIGHTS, Votes, weights_of
 from fastnn._search.exact_index import ExactIndex
-from fastnn._search.radius import Ragged, within
 
 
 class RadiusSearch(Estimator):
@@ -48,23 +47,14 @@ class RadiusSearch(Estimator):
             raise ValueError("return_distance must be True if sort_results is True")
         found = self._within(self._finder, X, self.radius if radius is None else radius)
         rows = _split(found.rows, found.starts)
-        return (_split(found.distances, found.starts), rows) if return_distance else rows
+        return (_split(found.keys, found.starts), rows) if return_distance else rows
 
-    def _within(self, finder: ExactIndex, X: Any, radius: Any) -> Ragged:
+    def _within(self, finder: ExactIndex, X: Any, radius: Any) -> RaggedLists:
         queries, skip = self._queries(finder, X)
         threads = self._threads(finder.backend)
-        radii = np.asarray(radius)
-        if radii.shape not in ((), (len(queries),)) or not np.all(radii >= 0):
-            raise ValueError("radius must be a number that is at least 0, or one for each query")
-        if not isinstance(queries, LazyRows):
-            check_values(queries, "X", finder.backend, threads)  # `within` would not call it X
-        found = within(finder, queries, float(radii.max()), skip, threads)
-        if radii.ndim == 0:
-            return found
-        owners = _owners(found)
-        kept = found.distances <= radii[owners]
-        starts = starts_of(np.bincount(owners[kept], minlength=len(queries)))
-        return Ragged(starts, found.distances[kept], found.rows[kept])
+        found = finder.within(queries, radius, name="X", skip=skip, threads=threads)
+        finder.metric.report(found.keys)
+        return found
 
     def _voters(self, finder: ExactIndex, X: Any) -> tuple[Ints, Ints, Floats | None, Ints]:
         """Each neighbour's query, row and weight, and each query's number of neighbours."""
@@ -72,7 +62,7 @@ class RadiusSearch(Estimator):
         owners, weights = _owners(found), None
         if self.weights == "distance":
             # Beside its query's nearest neighbour, which may be at 0 and take all the weight.
-            pairs = np.column_stack([found.distances[found.starts[owners]], found.distances])
+            pairs = np.column_stack([found.keys[found.starts[owners]], found.keys])
             weights = np.asarray(weights_of(pairs, "distance"))[:, 1]
         return owners, found.rows, weights, np.diff(found.starts)
 
@@ -185,7 +175,7 @@ class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor)
         return means.reshape(len(counts), *self._y.shape[1:])
 
 
-def _owners(found: Ragged) -> Ints:
+def _owners(found: RaggedLists) -> Ints:
     """The query of each neighbour."""
     return np.repeat(np.arange(len(found.starts) - 1, dtype=np.int64), np.diff(found.starts))
 

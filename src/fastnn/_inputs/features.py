@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastnn._base.types import Array, Ints
-from fastnn._contract.backend import LARGEST, TINY, Backend
+from fastnn._contract.backend import LARGEST, Backend
 from fastnn._contract.csr import Csr
+from fastnn._contract.rows import STORED_TYPES
 from fastnn._inputs.frames import frame_numbers, in_memory, is_frame, is_plain
 from fastnn._inputs.numbers import as_float64, reaches_2_53, warn_if_rounded
 from fastnn._inputs.sparse import check_scipy
@@ -18,7 +19,7 @@ CHUNK_ELEMENTS = 2**24
 _MOST_ROWS_AT_ONCE = 2**31 - 2**10  # engines number rows in 32 bits
 MOST_FEATURES = 44_900_000
 """With values up to LARGEST, a sum of this many squared differences is still finite."""
-_NATIVE = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
+_NATIVE = frozenset(STORED_TYPES)
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,22 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def check_values(
-    matrix: Array | Csr, name: str, backend: Backend, threads: int, first_row: int = 0
+    matrix: Array | Csr,
+    name: str,
+    backend: Backend,
+    threads: int,
+    first_row: int = 0,
+    allow_nan: bool = False,
 ) -> bool:
     """Refuse NaN, infinity and huge values. Return whether any value is tiny."""
     values = matrix.values[:, None] if isinstance(matrix, Csr) else matrix
-    unusable, tiny = backend.survey(values, threads)
+    unusable, tiny = backend.check_values(values, threads, allow_nan)
     if not unusable:
         return tiny
-    row, column = np.unravel_index(np.argmin(np.abs(values) <= np.float64(LARGEST)), values.shape)
+    usable = np.abs(values) <= np.float64(LARGEST)
+    if allow_nan:
+        usable |= np.isnan(values)
+    row, column = np.unravel_index(np.argmin(usable), values.shape)
     value = values[row, column]
     if isinstance(matrix, Csr):
         row, column = matrix.entry_rows()[row], matrix.columns[row]
@@ -120,24 +129,10 @@ def check_values(
             f"{name} has {value:g} {place}: squares of values beyond {LARGEST:g} overflow "
             "float64; rescale the features"
         )
-    kind = "NaN" if np.isnan(value) else "infinity"
-    raise ValueError(f"{name} has {kind} {place}; fill in or remove such values")
-
-
-def refuse_underflow(rows: Matrix, queries: Array | Csr, keys: Array, found: Ints) -> None:
-    """Refuse Euclidean results in which different rows are too close for their squares."""
-    query, place = np.nonzero(keys < (TINY * 2.0**-53) ** 2)
-    for part in slices(len(query), 2**10 if isinstance(rows, Csr) else 2**20 // rows.shape[1]):
-        left, right = queries[query[part]], rows[found[query[part], place[part]]]
-        if not all(map(np.array_equal, _contents(left), _contents(right))):
-            raise ValueError(
-                "a query and a training row differ by so little (under 1e-150) that the square "
-                "underflows float64; rescale the features"
-            )
-
-
-def _contents(rows: Array | Csr) -> tuple[Array, ...]:
-    return (rows.starts, rows.columns, rows.values) if isinstance(rows, Csr) else (rows,)
+    fix = "fill in or remove such values"
+    if np.isnan(value):
+        raise ValueError(f"{name} has NaN {place}; {fix}, or use metric='nan_euclidean'")
+    raise ValueError(f"{name} has infinity {place}; {fix}")
 
 
 def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:

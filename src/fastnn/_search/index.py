@@ -13,7 +13,6 @@ from fastnn._contract.metric import as_metric
 from fastnn._inputs.columns import column_names, in_training_order
 from fastnn._inputs.features import LazyRows, Matrix, as_queries, as_training
 from fastnn._search.exact_index import ExactIndex, own_rows
-from fastnn._search.radius import within
 
 _PICKLE_FORMAT = 1
 
@@ -176,7 +175,8 @@ class Index:
         [Neighbors(distances=array([0., 1.]), indices=array([0, 1]))]
         """
         matrix, skip = self._prepared(queries)
-        starts, distances, rows = within(self._finder, matrix, radius, skip)
+        starts, keys, rows = self._finder.within(matrix, radius, skip=skip)
+        distances = self._finder.metric.report(keys)
         return [Neighbors(distances[a:b], rows[a:b]) for a, b in pairwise(starts.tolist())]
 
     def __repr__(self) -> str:

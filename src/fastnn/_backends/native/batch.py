@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from fastnn._backends.native import core
+from fastnn._backends.native.legacy import Request
 from fastnn._base.types import Ints
-from fastnn._contract.backend import NeighborLists, Request
 from fastnn._contract.merge import merge
+from fastnn._contract.results import NeighborLists
 
 # Waking threads costs about a tenth of the first figure, and merging their lists of the second.
 _CYCLES_WORTH_THREADS = 100_000

@@ -14,9 +14,10 @@ from fastnn._backends.native import core
 from fastnn._backends.native.batch import Batch
 from fastnn._backends.native.copies import without_surplus_copies
 from fastnn._backends.native.engines import Engine, ExactScan, Screen, ScreenedTree, Tree
+from fastnn._backends.native.legacy import Request
 from fastnn._backends.native.small import MOST_SMALL_PRODUCT, search_small
 from fastnn._base.types import Array, Ints
-from fastnn._contract.backend import NeighborLists, Request
+from fastnn._contract.results import NeighborLists
 
 _FEWEST_EXPECTED_BY_AN_INDEX = 256
 _PROBE_QUERIES = 24

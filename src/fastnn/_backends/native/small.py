@@ -1,8 +1,9 @@
 """Searches that take less time than the planner would spend on them."""
 
 from fastnn._backends.native import core
+from fastnn._backends.native.legacy import Request
 from fastnn._base.types import Array
-from fastnn._contract.backend import NeighborLists, Request
+from fastnn._contract.results import NeighborLists
 
 # Sizes are products of queries, rows and features.
 MOST_SMALL_PRODUCT = 3_000_000

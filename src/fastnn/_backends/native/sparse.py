@@ -3,9 +3,10 @@
 import numpy as np
 
 from fastnn._backends.native import core
+from fastnn._backends.native.legacy import Request
 from fastnn._base.types import Ints
-from fastnn._contract.backend import NeighborLists, Request
 from fastnn._contract.csr import Csr
+from fastnn._contract.results import NeighborLists
 
 _LARGEST_BLOCK = 32
 

@@ -1,116 +1,141 @@
-"""Dense search in NumPy: a float32 product, then float64, then plain differences."""
+"""Dense search in NumPy: a float32 product, an exact one, float64, then plain differences."""
 
+import dataclasses
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastnn._backends.numpy import screen
-from fastnn._backends.numpy.collector import Block, Collector
+from fastnn._backends.copies import has_many_copies, without_surplus_copies
+from fastnn._backends.numpy.accumulators import Accumulator, accumulate
 from fastnn._backends.numpy.distances import keys_between
-from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.backend import NeighborLists, Request
+from fastnn._backends.numpy.exact_products import keys_by_product
+from fastnn._backends.numpy.screen import SCREENS, SLAB, Screen
+from fastnn._base.types import Floats, Ints
+from fastnn._contract.collector import Nearest, Result
+from fastnn._contract.metric import Metric
+from fastnn._contract.request import Request
+from fastnn._contract.rows import Rows
 from fastnn._inputs.features import slices
 
 _CHUNK_ROWS = 4096
-_CHUNK_ELEMENTS = 2**21
-_SCORES_A_BLOCK = 2**21
-_KEYS_A_BLOCK = 2**15  # plain differences make several passes, which should stay in cache
+_ELEMENTS_AT_ONCE = 2**21
+_KEYS_IN_CACHE = 2**15  # plain differences make several passes
 _ROWS_TRANSPOSED_AT_ONCE = 256
 _FEWEST_QUERIES_FOR_A_SCREEN = 3
-_LARGEST_SCALED_SQUARE = 1e30  # no float32 product or sum overflows below this
+_FEWEST_QUERIES_TO_STUDY_THE_ROWS = 16
 
 
 class DenseSearcher:
-    def __init__(self, rows: Array, power: float) -> None:
+    def __init__(self, rows: Rows, metric: Metric) -> None:
         self._rows = rows
-        self._power = power
+        self._metric = metric
 
-    def nearest(self, request: Request) -> NeighborLists:
-        queries = request.queries
-        assert isinstance(queries, np.ndarray)
-        count, width = self._rows.shape
-        collector = Collector(request)
-        precisions: list[DTypeLike] = []
-        if self._power == 2 and len(queries) >= _FEWEST_QUERIES_FOR_A_SCREEN:
-            precisions = [np.float32, np.float64]
-        size = max(min(_CHUNK_ROWS, _CHUNK_ELEMENTS // width), 2 * request.k)
-        # Every chunk is spread over all the rows, so that sorted rows give early limits too.
+    def search(self, request: Request[Result]) -> Result:
+        collector = request.collector
+        if (
+            isinstance(collector, Nearest)
+            and len(request.queries) >= _FEWEST_QUERIES_TO_STUDY_THE_ROWS
+            and has_many_copies(self._rows)
+        ):
+            narrower = without_surplus_copies(self._rows, collector.k, request.filter)
+            request = dataclasses.replace(request, filter=narrower)
+        return accumulate(request, self._scan)
+
+    def _scan(self, request: Request[Result], accumulator: Accumulator[Result]) -> None:
+        queries, allowed = request.queries, request.filter.allowed
+        assert isinstance(queries, Rows)
+        numbers = None if allowed is None else np.flatnonzero(allowed)
+        count = len(self._rows if numbers is None else numbers)
+        slab = min(self._rows.shape[1], SLAB)
+        size = max(
+            min(_CHUNK_ROWS, _ELEMENTS_AT_ONCE // slab), 2 * getattr(request.collector, "k", 0)
+        )
+        # Every chunk is spread over all the rows, so that sorted rows give early thresholds too.
         stride = math.ceil(count / size)
         for first in range(stride):
-            chunk = _Chunk(self._rows[first::stride], self._power)
-            rows = np.arange(first, count, stride, dtype=np.int64)
-            for part in slices(len(queries), _SCORES_A_BLOCK // max(len(rows), width)):
-                points = queries[part].astype(np.float64)
-                most = len(points) * (2 * request.k + len(rows) / 32)
-                for dtype in precisions:
-                    block = chunk.screened(points, dtype)
-                    if block is not None and collector.absorb(part, rows, block, most):
-                        break
-                else:
-                    collector.absorb(part, rows, chunk.measured(points))
-        return collector.lists
+            spread = slice(first, count, stride)
+            rows = np.r_[spread].astype(np.int64) if numbers is None else numbers[spread]
+            values = self._rows.subset(spread if numbers is None else rows)
+            chunk = _Chunk(values, rows, self._metric, accumulator, len(queries))
+            for part in slices(len(queries), _ELEMENTS_AT_ONCE // max(len(rows), slab)):
+                chunk.search(part, queries.subset(part))
 
 
 class _Chunk:
-    def __init__(self, rows: Array, power: float) -> None:
-        self._source = rows
-        self._power = power
-        self._packed: dict[DTypeLike, Array] = {}
+    """Some rows. A method that fails on one block of queries is not tried on the next."""
 
-    def measured(self, queries: Floats) -> Block:
-        keys = np.empty((len(queries), len(self._source)))
-        for part in slices(len(queries), _KEYS_A_BLOCK // len(self._source)):
-            keys[part] = keys_between(queries[part].T[:, :, None], self._columns, self._power)
-        return Block(-keys, np.negative, lambda query, place: keys[query, place])
+    def __init__(
+        self,
+        values: Rows,
+        rows: Ints,
+        metric: Metric,
+        accumulator: Accumulator[Result],
+        queries: int,
+    ) -> None:
+        self._values, self._rows, self._metric = values, rows, metric
+        self._accumulator = accumulator
+        self._screens: dict[DTypeLike, Screen] = {}
+        self._columns: Floats | None = None
+        # Plain functions: bound methods would make a cycle, which keeps a chunk's arrays alive.
+        self._methods: list[Callable[[_Chunk, slice, Rows], bool]] = []
+        if queries >= _FEWEST_QUERIES_TO_STUDY_THE_ROWS:
+            self._methods.append(_Chunk._by_exact_product)
+        if metric.screen in SCREENS and queries >= _FEWEST_QUERIES_FOR_A_SCREEN:
+            self._methods.insert(0, functools.partial(_Chunk._by_screen, dtype=np.float32))
+            self._methods.append(functools.partial(_Chunk._by_screen, dtype=np.float64))
 
-    def screened(self, queries: Floats, dtype: DTypeLike) -> Block | None:
-        """None if these queries are beyond what the screen can bound."""
-        width = queries.shape[1]
-        centre, scale = self._frame
-        slack = screen.slack(width, dtype)
-        with np.errstate(over="ignore"):
-            moved = (queries - centre) * scale
-            squares = np.einsum("ij,ij->i", moved, moved)
-        if slack > screen.MOST_SLACK or squares.max() > _LARGEST_SCALED_SQUARE:
-            return None
-        if dtype not in self._packed:
-            rows = (self._rows - centre) * scale
-            bias = np.einsum("ij,ij->i", rows, rows) * ((slack - 1) / 2)
-            self._packed[dtype] = np.column_stack([rows, bias]).astype(dtype)
-        extended = np.ones((len(queries), width + 1), dtype=dtype)
-        extended[:, :-1] = moved
-        scores = extended @ self._packed[dtype].T
-        return Block(
-            scores,
-            lambda limits: screen.floors(limits, (1 - slack) * squares, scale, width, scores),
-            functools.partial(self._pair_keys, queries),
+    def search(self, part: slice, queries: Rows) -> None:
+        while self._methods:
+            if self._methods[0](self, part, queries):
+                return
+            del self._methods[0]
+            self._screens.clear()
+        self._accumulator.take_keys(part, self._rows, self._all_keys(queries))
+
+    def _by_screen(self, part: slice, queries: Rows, dtype: DTypeLike) -> bool:
+        if dtype not in self._screens:
+            self._screens[dtype] = SCREENS[self._metric.screen](self._values, dtype)
+        scores = self._screens[dtype].scores(queries)
+        keys = functools.partial(self._pair_keys, queries)
+        return scores is not None and self._accumulator.take_scores(
+            part, self._rows, scores, keys, may_decline=True
         )
 
-    @functools.cached_property
-    def _rows(self) -> Floats:
-        return np.asarray(self._source, dtype=np.float64)
+    def _by_exact_product(self, part: slice, queries: Rows) -> bool:
+        keys = keys_by_product(queries, self._values, self._metric.key)
+        if keys is not None:
+            self._accumulator.take_keys(part, self._rows, keys)
+        return keys is not None
 
-    @functools.cached_property
-    def _columns(self) -> Floats:
-        count, width = self._source.shape
-        columns = np.empty((width, 1, count))
+    def _all_keys(self, queries: Rows) -> Floats:
+        count, width = self._values.shape
+        keys = np.empty((len(queries), count))
+        at_once = _ELEMENTS_AT_ONCE // width
+        for some in slices(count, at_once):
+            columns = self._transposed(some)
+            for part in slices(len(queries), min(at_once, _KEYS_IN_CACHE // columns.shape[2])):
+                points = queries.subset(part).read().T[:, :, None]
+                keys[part, some] = keys_between(points, columns, self._metric)
+        return keys
+
+    def _transposed(self, some: slice) -> Floats:
+        if self._columns is not None:
+            return self._columns
+        rows = self._values.subset(some)
+        columns = np.empty((rows.shape[1], 1, len(rows)))
         # Transposing a few rows at a time keeps them in cache.
-        for part in slices(count, _ROWS_TRANSPOSED_AT_ONCE):
-            columns[:, 0, part] = np.ascontiguousarray(self._source[part]).T
+        for part in slices(len(rows), _ROWS_TRANSPOSED_AT_ONCE):
+            columns[:, 0, part] = np.ascontiguousarray(rows[part]).T
+        if len(rows) == len(self._values):
+            self._columns = columns
         return columns
 
-    @functools.cached_property
-    def _frame(self) -> tuple[Floats, float]:
-        """A centre that outliers do not move, and a power of two that brings rows within 1."""
-        sample = self._rows[:: 1 + len(self._rows) // 32]
-        centre = np.sort(sample, axis=0)[len(sample) // 2]
-        reach = np.abs(self._rows - centre).max()
-        return centre, 2.0 ** -max(math.frexp(reach)[1], -500)
-
-    def _pair_keys(self, queries: Floats, query: Ints, place: Ints) -> Floats:
+    def _pair_keys(self, queries: Rows, query: Ints, place: Ints) -> Floats:
         keys = np.empty(len(query))
-        for part in slices(len(query), 2**17 // queries.shape[1]):
-            keys[part] = keys_between(queries[query[part]].T, self._rows[place[part]].T, 2)
+        for part in slices(len(query), 2**16 // queries.shape[1]):
+            left, right = queries.subset(query[part]), self._values.subset(place[part])
+            keys[part] = keys_between(left.read().T, right.read().T, self._metric)
         return keys

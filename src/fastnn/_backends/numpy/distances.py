@@ -1,42 +1,74 @@
 """The defining arithmetic of each metric's key, in NumPy."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
-from fastnn._base.types import Floats
+from fastnn._base.types import Array, Floats
+from fastnn._contract.metric import Metric
 
 # Outside this range a sum of powers has overflowed, or may have lost terms to underflow.
 _SAFE_SUMS = (1e-280, 1e280)
 
 
-def keys_between(left: Floats, right: Floats, power: float) -> Floats:
+def keys_between(left: Floats, right: Floats, metric: Metric) -> Floats:
     """The keys of pairs of points. Axis 0 is the feature; the other axes broadcast."""
-    if power == 2:
-        return _fold(left, right, np.add, lambda gap: np.square(gap, out=gap))
-    if power in (1, math.inf):
-        return _fold(left, right, np.add if power == 1 else np.maximum, np.abs)
+    if metric.key == "minkowski":
+        return _minkowski(left, right, metric.power)
+    return _KEYS[metric.key](left, right)
+
+
+def _gap(one: Floats, other: Floats) -> Floats:
+    gap = one - other
+    return np.abs(gap, out=gap)
+
+
+def _squared_gap(one: Floats, other: Floats) -> Floats:
+    gap = one - other
+    return np.square(gap, out=gap)
+
+
+def _minkowski(left: Floats, right: Floats, power: float) -> Floats:
     # float_power is the C library's pow, as in the compiled core; `**` may round differently.
     with np.errstate(over="ignore", under="ignore"):
-        sums = _fold(left, right, np.add, lambda gap: np.float_power(np.abs(gap), power))
+        sums = _fold(left, right, lambda a, b: np.float_power(_gap(a, b), power))
         keys: Floats = np.float_power(sums, 1 / power)
         unsafe = (sums < _SAFE_SUMS[0]) | (sums > _SAFE_SUMS[1])
         if unsafe.any():
-            widest = keys_between(left, right, math.inf)
+            widest = _KEYS["chebyshev"](left, right)
             unit = np.where(widest > 0, widest, 1)
-            sums = _fold(left, right, np.add, lambda gap: np.float_power(np.abs(gap) / unit, power))
+            sums = _fold(left, right, lambda a, b: np.float_power(_gap(a, b) / unit, power))
             keys = np.where(unsafe, widest * np.float_power(sums, 1 / power), keys)
     return keys
 
 
+def _nan_euclidean(left: Floats, right: Floats) -> Floats:
+    sums = _fold(left, right, lambda a, b: np.fmax(_squared_gap(a, b), 0))  # fmax drops NaN
+    shared = _count(~np.isnan(left), ~np.isnan(right), np.logical_and)
+    return np.where(shared > 0, sums / np.maximum(shared, 1) * len(left), np.inf)
+
+
+def _count(left: Array, right: Array, holds: np.ufunc) -> Floats:
+    return _fold(left, right, lambda a, b: holds(a, b).astype(np.int32)).astype(np.float64)
+
+
 def _fold(
-    left: Floats, right: Floats, combine: np.ufunc, term: Callable[[Floats], Floats]
-) -> Floats:
+    left: Array, right: Array, term: Callable[[Array, Array], Array], combine: np.ufunc = np.add
+) -> Array:
     """Combine the features' terms from the first to the last."""
     if np.broadcast(left[0], right[0]).size < 256:  # too few pairs to repay a Python loop
-        return combine.accumulate(term(left - right), axis=0)[-1]  # type: ignore[no-any-return]
-    total = term(left[0] - right[0])
+        return combine.accumulate(term(left, right), axis=0)[-1]  # type: ignore[no-any-return]
+    total = term(left[0], right[0])
     for one, other in zip(left[1:], right[1:], strict=True):
-        combine(total, term(one - other), out=total)
+        combine(total, term(one, other), out=total)
     return total
+
+
+_KEYS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "sqeuclidean": lambda left, right: _fold(left, right, _squared_gap),
+    "manhattan": lambda left, right: _fold(left, right, _gap),
+    "chebyshev": lambda left, right: _fold(left, right, _gap, np.maximum),
+    "inner_product": lambda left, right: 0.0 - _fold(left, right, np.multiply),
+    "hamming": lambda left, right: _count(left, right, np.not_equal),
+    "nan_euclidean": _nan_euclidean,
+}

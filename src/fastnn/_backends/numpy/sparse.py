@@ -5,10 +5,13 @@ import functools
 import numpy as np
 
 from fastnn._backends.numpy import screen
-from fastnn._backends.numpy.collector import Block, Collector
+from fastnn._backends.numpy.accumulators import Accumulator, Scores, accumulate
+from fastnn._backends.numpy.exact_products import are_small_integers, repeated_sums
 from fastnn._base.types import Floats, Ints
-from fastnn._contract.backend import NeighborLists, Request
+from fastnn._contract.collector import Result
 from fastnn._contract.csr import Csr, expand_ranges
+from fastnn._contract.metric import Metric
+from fastnn._contract.request import Request
 from fastnn._inputs.features import slices
 
 _SCORES_A_BLOCK = 2**18
@@ -16,40 +19,70 @@ _ENTRIES_AT_ONCE = 2**20
 
 
 class SparseSearcher:
-    def __init__(self, rows: Csr, overlapping_only: bool) -> None:
+    def __init__(self, rows: Csr, metric: Metric, overlapping_only: bool) -> None:
         self._rows = rows
+        self._metric = metric
         self._overlapping_only = overlapping_only
         by_column = np.argsort(rows.columns, kind="stable")
         self._columns = rows.columns[by_column]
         self._posted_rows = rows.entry_rows()[by_column]
         self._posted_values = rows.values[by_column]
         self._squares = rows.squared_norms()
-        self._longest = int(np.diff(rows.starts).max())
+        self._lengths = np.diff(rows.starts)
+        self._longest = int(self._lengths.max())
+        self._are_integers = are_small_integers(rows.values, max(1, rows.width))
+        first = rows.values[:1]
+        # Its square must be a normal number, for a dot product to tell how many terms it has.
+        is_uniform = len(first) and abs(first[0]) > 1e-100 and (rows.values == first).all()
+        self._only_value = float(first[0]) if is_uniform else None
 
-    def nearest(self, request: Request) -> NeighborLists:
-        queries = request.queries
-        assert isinstance(queries, Csr)
-        collector = Collector(request)
+    def search(self, request: Request[Result]) -> Result:
+        return accumulate(request, self._scan)
+
+    def _scan(self, request: Request[Result], accumulator: Accumulator[Result]) -> None:
+        assert isinstance(request.queries, Csr)
         rows = np.arange(len(self._rows), dtype=np.int64)
-        for part in slices(len(queries), _SCORES_A_BLOCK // len(rows)):
-            collector.absorb(part, rows, self._screened(queries[part]))
-        return collector.lists
+        for part in slices(len(request.queries), _SCORES_A_BLOCK // len(rows)):
+            queries = request.queries[part]
+            terms = self._longest + int(np.diff(queries.starts).max())
+            dots = np.stack([self._dots(queries[i : i + 1]) for i in range(len(queries))])
+            keys = self._keys_from_dots(queries, terms, dots)
+            scores = self._scores(queries, terms, dots) if keys is None else None
+            block, mark = (keys, np.nan) if scores is None else (scores.values, -np.inf)
+            assert block is not None
+            if self._overlapping_only:
+                block[dots == 0] = mark
+            if request.filter.allowed is not None:
+                block[:, ~request.filter.allowed] = mark
+            if scores is None:
+                accumulator.take_keys(part, rows, block)
+            else:
+                pair_keys = functools.partial(self._pair_keys, queries, terms)
+                accumulator.take_scores(part, rows, scores, pair_keys, may_decline=False)
 
-    def _screened(self, queries: Csr) -> Block:
-        terms = self._longest + int(np.diff(queries.starts).max())
-        slack = screen.slack(terms, np.float64)
-        dots = np.stack([self._dots(queries[i : i + 1]) for i in range(len(queries))])
+    def _keys_from_dots(self, queries: Csr, terms: int, dots: Floats) -> Floats | None:
+        """The exact keys, if the dot products decide them. See `exact_products`."""
+        if self._metric.key == "inner_product":
+            return 0.0 - dots
+        if self._are_integers and are_small_integers(queries.values, max(1, queries.width)):
+            return queries.squared_norms()[:, None] + self._squares - 2 * dots
+        if self._only_value is not None and (queries.values == self._only_value).all():
+            square = self._only_value * self._only_value
+            shared = np.rint(dots / square).astype(np.int64)
+            differing = np.diff(queries.starts)[:, None] + self._lengths - 2 * shared
+            keys: Floats = repeated_sums(square, terms)[differing]
+            return keys
+        return None
+
+    def _scores(self, queries: Csr, terms: int, dots: Floats) -> Scores:
+        """As in `EuclideanScreen`, with no centre or scale, and `terms` for both t and d."""
+        slack = screen.slack(terms, terms, np.float64)
         scores = dots - self._squares * ((1 - slack) / 2)
-        if self._overlapping_only:
-            scores[dots == 0] = -np.inf
-        query_terms = (1 - slack) * queries.squared_norms()
-        return Block(
-            scores,
-            lambda limits: screen.floors(limits, query_terms, 1, terms, scores),
-            functools.partial(self._pair_keys, queries, terms),
-        )
+        offsets, halves = queries.squared_norms() * ((1 - slack) / 2), np.full(len(queries), 0.5)
+        return Scores(scores, lambda given: screen.floors(given, offsets, halves, terms, scores))
 
     def _dots(self, query: Csr) -> Floats:
+        """Each row's products are added in the order of their columns."""
         starts = np.searchsorted(self._columns, query.columns)
         lengths = np.searchsorted(self._columns, query.columns, side="right") - starts
         postings = expand_ranges(starts, lengths)
