@@ -18,9 +18,16 @@ if _typing.TYPE_CHECKING:
     from fastnn._estimators import KNeighborsClassifier as KNeighborsClassifier
     from fastnn._estimators import KNeighborsRegressor as KNeighborsRegressor
     from fastnn._estimators import KNeighborsTransformer as KNeighborsTransformer
+    from fastnn._estimators import KNNImputer as KNNImputer
+    from fastnn._estimators import LocalOutlierFactor as LocalOutlierFactor
     from fastnn._estimators import NearestNeighbors as NearestNeighbors
     from fastnn._estimators import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from fastnn._estimators import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from fastnn._estimators import RadiusNeighborsTransformer as RadiusNeighborsTransformer
+    from fastnn._estimators import kneighbors_graph as kneighbors_graph
+    from fastnn._estimators import patch_sklearn as patch_sklearn
+    from fastnn._estimators import radius_neighbors_graph as radius_neighbors_graph
+    from fastnn._estimators import unpatch_sklearn as unpatch_sklearn
     from fastnn._inputs.patches import patch_features as patch_features
     from fastnn._tables import read_table as read_table
 
@@ -48,14 +55,21 @@ __all__ = [
 _SUBMODULES = ("datasets", "distributed", "plot")
 _IMPORTED_ON_FIRST_USE = {
     "DocumentIndex": "_documents",
+    "KNNImputer": "_estimators",
     "KNeighborsClassifier": "_estimators",
     "KNeighborsRegressor": "_estimators",
     "KNeighborsTransformer": "_estimators",
+    "LocalOutlierFactor": "_estimators",
     "NearestNeighbors": "_estimators",
     "RadiusNeighborsClassifier": "_estimators",
     "RadiusNeighborsRegressor": "_estimators",
+    "RadiusNeighborsTransformer": "_estimators",
+    "kneighbors_graph": "_estimators",
     "patch_features": "_inputs.patches",
+    "patch_sklearn": "_estimators",
+    "radius_neighbors_graph": "_estimators",
     "read_table": "_tables",
+    "unpatch_sklearn": "_estimators",
 }
 
 _pickling.publish(__name__, *(globals()[name] for name in globals().keys() & __all__))

@@ -57,7 +57,7 @@ def test_a_pickle_loads_under_another_backend(backend):
         models = fitted_models()
     loaded = pickle.loads(pickle.dumps(models))
     assert_same_models(loaded, models)
-    assert loaded[0]._finder.backend.name == backend
+    assert loaded[0]._index.backend.name == backend
 
 
 def test_a_pickle_names_only_public_classes_and_numpy():

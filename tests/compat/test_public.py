@@ -19,7 +19,18 @@ SEARCH = (
 )
 VOTING = 'metric="euclidean", weights="uniform", scale=False'
 PREDICT = f"(training, test, k=1, *, label_column=-1, {VOTING}, threads=None)"
+GRAPH = (
+    '*, mode="connectivity", metric="minkowski", p=2, metric_params=None, include_self=False, '
+    "n_jobs=None"
+)
+SKLEARN_FUNCTIONS = {
+    "kneighbors_graph": f"(X, n_neighbors, {GRAPH})",
+    "radius_neighbors_graph": f"(X, radius, {GRAPH})",
+    "patch_sklearn": "()",
+    "unpatch_sklearn": "()",
+}
 SIGNATURES = {
+    **SKLEARN_FUNCTIONS,
     "nn_classify": PREDICT,
     "nn_regress": PREDICT,
     "NNclassifier": "(training, test, *, label_column=-1)",
@@ -61,12 +72,15 @@ SIGNATURES = {
 }
 MODULES = ["datasets", "distributed", "plot"]
 ESTIMATORS = [
+    "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KNeighborsTransformer",
+    "LocalOutlierFactor",
     "NearestNeighbors",
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
 ]
 NAMES = [*SIGNATURES, *MODULES, *ESTIMATORS]
 OPTIONAL = {
@@ -90,7 +104,7 @@ UNWANTED_RULES = {
 def resolve(name):
     """The object with this public name. Skips the test if its extra is missing."""
     first, *rest = name.split(".")
-    if first in ESTIMATORS:
+    if first in ESTIMATORS or first in SKLEARN_FUNCTIONS:
         pytest.importorskip("sklearn")
     if first == "distributed":
         pytest.importorskip("dask.array")
@@ -131,7 +145,12 @@ def check_docstring(documented):
 def test_the_package_has_these_names_and_no_others():
     expected = {name for name in NAMES if "." not in name}
     assert public([*dir(fastnn), *fastnn._SUBMODULES, *fastnn._IMPORTED_ON_FIRST_USE]) == expected
-    assert set(fastnn.__all__) == expected - {*ESTIMATORS, "distributed", "plot"}
+    assert set(fastnn.__all__) == expected - {
+        *ESTIMATORS,
+        *SKLEARN_FUNCTIONS,
+        "distributed",
+        "plot",
+    }
 
 
 def test_every_other_module_is_private():
@@ -180,11 +199,12 @@ def test_the_docstring_is_valid(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_an_estimator_has_the_surface_of_its_parent(name):
     estimator = resolve(name)
-    parent = getattr(pytest.importorskip("sklearn.neighbors"), name)
+    module = "sklearn.impute" if name == "KNNImputer" else "sklearn.neighbors"
+    parent = getattr(pytest.importorskip(module), name)
     assert issubclass(estimator, parent)
     assert public(dir(estimator)) == public(dir(parent))
-    assert parameters(estimator) == parameters(parent)
-    assert f"`sklearn.neighbors.{name}`, with its parameters" in estimator.__doc__
+    assert estimator.__init__ is parent.__init__
+    assert f"`{module}.{name}`, with its parameters" in estimator.__doc__
     for attribute, method in inspect.getmembers(estimator, inspect.isfunction):
         if not attribute.startswith("_") and method.__module__.startswith("fastnn"):
             assert parameters(method) == parameters(getattr(parent, attribute))

@@ -1,7 +1,9 @@
 """Where the estimators follow fastnn's definition of the answer, which is stricter."""
 
+import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import oracle
@@ -10,6 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import sparse
+from sklearn import neighbors
+from sklearn.exceptions import NotFittedError
 
 import fastnn
 from fastnn._search.exact_index import ExactIndex
@@ -142,6 +147,130 @@ def test_labels_come_back_as_given(name, labels):
     assert [(type(label), label) for label in predicted] == [(type(y), y) for y in labels]
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "canberra"])
+@pytest.mark.parametrize("zeros", [np.zeros_like, lambda d: d * 0, lambda d: [0] * len(d)])
+def test_neighbours_without_weight_count_as_none(metric, zeros):
+    def weights(distances):
+        return [distances[0] + 1, *zeros(distances[1:])]
+
+    params, rows = {"radius": 0.1, "weights": weights, "metric": metric}, [[1], [5], [5]]
+    voter = fastnn.RadiusNeighborsClassifier(outlier_label=8, **params).fit(rows, [7, 9, 8])
+    assert voter.predict([[1], [5]]).tolist() == [7, 8]
+    assert voter.predict_proba([[1], [5]]).tolist() == [[1, 0, 0], [0, 1, 0]]
+    voter.set_params(outlier_label=None).fit(rows, [7, 9, 8])
+    for method in (voter.predict, voter.predict_proba):
+        with pytest.raises(ValueError, match=r"array\(\[1\]\), or none with any weight"):
+            method([[1], [5]])
+    with pytest.warns(UserWarning, match="predicting NaN"):
+        means = fastnn.RadiusNeighborsRegressor(**params).fit(rows, [7, 9, 8]).predict([[1], [5]])
+    np.testing.assert_equal(means, [7, np.nan])
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize(
+    "params", [{}, {"weights": "distance"}, {"weights": lambda d: d + 1}, {"metric": "braycurtis"}]
+)
+def test_a_radius_vote_needs_no_array_of_queries_by_classes(params):
+    rows, radius = column(range(1, 3001)), 1e-6 if "metric" in params else 0.5
+    model = fastnn.RadiusNeighborsClassifier(radius, **params).fit(rows, range(3000))
+    tracemalloc.start()
+    predicted, peak = model.predict(rows), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert predicted.tolist() == list(range(3000))
+    assert peak < 3000 * 3000 * 4
+
+
+@pytest.mark.parametrize("library", [fastnn, neighbors])
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+def test_fitting_on_an_estimator_takes_its_rows_alone(library, algorithm):
+    rows = 1.7e9 + np.array([[0, 0], [3, 0], [7, 1], [12, 0]])
+    other = library.NearestNeighbors(algorithm=algorithm, metric="manhattan").fit(rows)
+    model = fastnn.NearestNeighbors(algorithm="brute").fit(other)
+    query = 1.7e9 + np.array([[8, 0]])
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        oracle.assert_same(each.kneighbors(query, 2), ([[2**0.5, 4]], [[2, 3]]))
+    assert fastnn.KNeighborsClassifier(1).fit(other, [*"abcd"]).predict(query) == ["c"]
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        fastnn.KNeighborsClassifier(1).fit(other, [0, 1])
+    with pytest.raises(NotFittedError):
+        model.fit(library.NearestNeighbors())
+
+
+def test_fitting_on_an_estimator_keeps_its_column_names():
+    frame = pd.DataFrame({"a": [0, 9], "b": [9, 0]})
+    model = fastnn.NearestNeighbors(n_neighbors=1).fit(frame)
+    with pytest.raises(ValueError, match="same order"):
+        model.fit(model).kneighbors(frame[["b", "a"]])
+
+
+@pytest.mark.parametrize("kind", [neighbors.KDTree, neighbors.BallTree])
+def test_a_given_tree_keeps_its_metric_in_a_pickle(kind):
+    model = fastnn.KNeighborsRegressor(1).fit([[0]], [0])
+    model.fit(kind(np.array([[0.0, 0], [9, 9]]), metric="manhattan"), [10, 20])
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        oracle.assert_same(each.kneighbors([[3, 4]]), ([[7]], [[0]]))
+
+
+@pytest.mark.parametrize("metric", ["inner_product", "hamming", "nan_euclidean"])
+def test_more_metrics(backend, rng, metric):
+    data, queries = (rng.integers(-2, 3, (count, 4)).astype(float) for count in (40, 9))
+    if metric == "nan_euclidean":
+        data[rng.random(data.shape) < 0.4] = queries[0, :3] = np.nan
+    model = fastnn.NearestNeighbors(n_neighbors=40, metric=metric).fit(data)
+    distances, rows = expected = oracle.search(data, queries, 40, metric)
+    oracle.assert_same(pickle.loads(pickle.dumps(model)).kneighbors(queries), expected)
+    radius = distances[1, 5]  # below 0 for the inner product
+    found = model.set_params(radius=radius).fit(data).radius_neighbors(queries[1:2])
+    inside = distances[1] <= radius
+    oracle.assert_same([each[0] for each in found], (distances[1, inside], rows[1, inside]))
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "message"),
+    [
+        ("KNeighborsRegressor", {"weights": "distance"}, "weights='distance'"),
+        ("KNeighborsRegressor", {"n_neighbors": 0}, "n_neighbors"),
+        ("NearestNeighbors", {"algorithm": "ball_tree"}, "without a tree"),
+        ("LocalOutlierFactor", {}, "a density needs"),
+    ],
+)
+def test_what_the_inner_product_refuses(name, params, message):
+    with pytest.raises(ValueError, match=message):
+        getattr(fastnn, name)(metric="inner_product", **params).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("wrap", [np.array, sparse.csr_array])
+def test_the_fitted_rows_as_queries_are_a_self_search(backend, rng, monkeypatch, wrap):
+    data = rng.integers(0, 3, (300, 4)).astype(float)
+    changed = np.vstack([data[:-1], [[1, 2, 3, 4]]])
+    model, asked, nearest = fastnn.NearestNeighbors().fit(wrap(data)), [], ExactIndex.nearest
+
+    def spy(index, queries, *args, **kwargs):
+        asked.append(queries is index.rows)
+        return nearest(index, queries, *args, **kwargs)
+
+    monkeypatch.setattr(ExactIndex, "nearest", spy)
+    for queries in (data, changed):
+        oracle.assert_same(model.kneighbors(wrap(queries)), oracle.search(data, queries, 5))
+    assert asked == [True, False]
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+def test_a_damaged_sparse_matrix_is_refused(layout):
+    damaged = layout((np.ones(4), [0, 1, 2, 5], [0, 2, 3, 4]), shape=(3, 3))
+    model = fastnn.NearestNeighbors(n_neighbors=1).fit(layout(np.eye(3)))
+    for call in (model.fit, model.kneighbors):
+        with pytest.raises(ValueError, match=r"^X "):
+            call(damaged)
+
+
+def test_dates_in_a_polars_frame_are_refused():
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame({"day": np.arange(2).astype("M8[D]"), "size": [0.5, 1]})
+    with pytest.raises(ValueError, match="has dates"):
+        fastnn.NearestNeighbors().fit(frame)
+
+
 def test_columns_are_never_matched_by_position():
     frame = pd.DataFrame({"a": [0, 9], "b": [9, 0]})
     with pytest.raises(ValueError, match="same order"):
@@ -215,17 +344,21 @@ def test_rounded_integers_get_a_warning(X):
 @pytest.mark.parametrize(("n_jobs", "threads"), [(None, 8), (-1, 8), (-3, 6), (-99, 1), (3, 3)])
 def test_n_jobs(monkeypatch, n_jobs, threads):
     model = fastnn.NearestNeighbors(n_neighbors=1, n_jobs=5).fit([[0]]).set_params(n_jobs=n_jobs)
-    asked, nearest = [], ExactIndex.nearest
+    asked = []
 
-    def spy(*args, **kwargs):
-        asked.append(kwargs["threads"])
-        return nearest(*args, **kwargs)
+    def spy(method):
+        def call(*args, **kwargs):
+            asked.append(kwargs["threads"])
+            return method(*args, **kwargs)
 
-    monkeypatch.setattr("fastnn._estimators.base.thread_count", lambda *_: 8)
-    monkeypatch.setattr(ExactIndex, "nearest", spy)
+        return call
+
+    monkeypatch.setattr("fastnn._estimators.arguments.thread_count", lambda *_: 8)
+    for name in ("nearest", "within"):
+        monkeypatch.setattr(ExactIndex, name, spy(getattr(ExactIndex, name)))
     model.kneighbors([[0]])
     model.radius_neighbors([[0]])
-    assert set(asked) == {threads}
+    assert asked == [threads] * 2
 
 
 def test_scikit_learn_is_needed_only_on_first_use():

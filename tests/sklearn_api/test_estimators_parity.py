@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn import neighbors
 from sklearn.base import clone
@@ -24,7 +25,8 @@ PREDICTORS = [
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
 ]
-NAMES = [*PREDICTORS, "NearestNeighbors", "KNeighborsTransformer"]
+TRANSFORMERS = ["KNeighborsTransformer", "RadiusNeighborsTransformer"]
+NAMES = [*PREDICTORS, *TRANSFORMERS, "NearestNeighbors", "LocalOutlierFactor"]
 # Each radius gives every query some neighbours, but not all the rows.
 COMPILED = [
     ({}, 0.7),
@@ -35,12 +37,12 @@ COMPILED = [
     ({"metric": "cosine"}, 0.2),
     ({"p": np.inf}, 0.6),
     ({"p": 3}, 0.7),
+    ({"metric": "nan_euclidean"}, 0.7),
     ({"p": None, "metric_params": {"p": 1.5}}, 0.9),
 ]
 LEFT_TO_PARENT = [
     ({"metric": "canberra"}, 1.8),
     ({"metric": "correlation"}, 0.5),
-    ({"metric": "nan_euclidean"}, 0.7),
     ({"metric_params": {"w": np.array([1.0, 2, 3, 4])}}, 1.2),
     ({"metric": "seuclidean", "metric_params": {"V": np.array([1.0, 2, 3, 4])}}, 0.6),
 ]
@@ -85,7 +87,7 @@ def assert_same_answers(ours, theirs, queries):
             assert_close(*(getattr(model, method)(queries, **options) for model in (ours, theirs)))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "KNNImputer"])
 def test_check_estimator(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SkipTestWarning)  # the array API check needs a variable
@@ -102,6 +104,8 @@ def test_same_interface(name):
     public = [attribute for attribute in dir(theirs) if not attribute.startswith("_")]
     assert [attribute for attribute in dir(ours) if not attribute.startswith("_")] == public
     for attribute in ["__init__", *public]:
+        if attribute == "negative_outlier_factor_" or not hasattr(theirs, attribute):
+            continue  # which has its own test, or is switched off by `novelty`
         values = getattr(ours, attribute), getattr(theirs, attribute)
         if callable(values[1]):
             values = [
@@ -114,7 +118,7 @@ def test_same_interface(name):
 @pytest.mark.parametrize(("params", "radius"), COMPILED, ids=str)
 def test_searches(backend, params, radius):
     ours, theirs = (model.fit(X) for model in pair("NearestNeighbors", radius, **params))
-    assert ours._finder.backend.name == backend
+    assert ours._index.backend.name == backend
     assert ours.effective_metric_ == theirs.effective_metric_
     assert_same_answers(ours, theirs, QUERIES)
     assert_same_answers(ours, theirs, None)
@@ -141,10 +145,66 @@ def test_predictions_across_weights(name, weights, y):
 
 
 @pytest.mark.parametrize("mode", ["distance", "connectivity"])
-def test_transformer(backend, mode):
-    ours, theirs = pair("KNeighborsTransformer", mode=mode)
+@pytest.mark.parametrize("name", TRANSFORMERS)
+def test_transformer(backend, name, mode):
+    ours, theirs = pair(name, mode=mode)
     assert_close(ours.fit_transform(X), theirs.fit_transform(X))
     np.testing.assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
+
+
+@pytest.mark.parametrize("include_self", [True, False, "auto"])
+@pytest.mark.parametrize("mode", ["distance", "connectivity"])
+@pytest.mark.parametrize(
+    ("name", "reach"), [("kneighbors_graph", 3), ("radius_neighbors_graph", 0.5)]
+)
+def test_graph_functions(name, reach, mode, include_self):
+    options = {"mode": mode, "include_self": include_self, "p": 1}
+    expected = getattr(neighbors, name)(X, reach, **options)
+    for rows in (X, FRAME, sparse.csr_array(X), fastnn.NearestNeighbors(p=1).fit(X)):
+        assert_close(getattr(fastnn, name)(rows, reach, **options), expected)
+    for bad in ({"mode": "near"}, {"include_self": "yes"}):
+        with pytest.raises(ValueError, match=next(iter(bad))):
+            getattr(fastnn, name)(X, reach, **bad)
+
+
+def test_graphs_follow_the_configured_sparse_interface():
+    if "sparse_interface" not in sklearn.get_config():
+        pytest.skip("this scikit-learn always gives matrices")
+    with sklearn.config_context(sparse_interface="sparray"):
+        assert_close(
+            fastnn.radius_neighbors_graph(X, 0.5), neighbors.radius_neighbors_graph(X, 0.5)
+        )
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+def test_local_outlier_factor(backend, dtype):
+    rows, queries = (X * 30000).astype(dtype), (QUERIES * 32000).astype(dtype)
+    ours, theirs = pair("LocalOutlierFactor", n_neighbors=7, contamination=0.1)
+    assert_close(ours.fit_predict(rows), theirs.fit_predict(rows))
+    assert_close(ours.negative_outlier_factor_, theirs.negative_outlier_factor_)
+    ours, theirs = (model.set_params(novelty=True).fit(rows) for model in (ours, theirs))
+    assert_close(ours.decision_function(queries), theirs.decision_function(queries))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("width", [6, 5000])
+def test_sparse_rows_are_searched_by_fastnn(backend, metric, width):
+    rows, queries = (
+        sparse.hstack([part, sparse.csr_array((len(part), width - 4))], "csc")
+        for part in (X, QUERIES)
+    )
+    ours, theirs = (model.fit(rows) for model in pair("NearestNeighbors", 0.3, metric=metric))
+    assert ours._index.backend.name == backend
+    for each in (queries, queries.toarray(), None):
+        assert_same_answers(ours, theirs, each)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "brute", "ball_tree"])
+def test_haversine(backend, algorithm):
+    models = pair("NearestNeighbors", 0.2, metric="haversine", algorithm=algorithm)
+    ours, theirs = (model.fit(X[:, :2]) for model in models)
+    assert ours._index.backend.name == backend
+    assert_same_answers(ours, theirs, QUERIES[:, :2])
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -176,7 +236,7 @@ def test_a_radius_for_each_query(backend):
     found = fastnn.NearestNeighbors().fit(X).radius_neighbors(QUERIES, radii)
     expected = neighbors.KDTree(X).query_radius(QUERIES, radii, True, sort_results=True)
     assert_close(found, expected[::-1])
-    with pytest.raises(ValueError, match="one for each query"):
+    with pytest.raises(ValueError, match="one for each"):
         fastnn.NearestNeighbors().fit(X).radius_neighbors(QUERIES, radii[1:])
 
 
@@ -244,6 +304,7 @@ FRAME = pd.DataFrame(X, columns=[*"abcd"])
         (UserWarning, lambda model: model.fit(FRAME, Y).predict(X)),
         (UserWarning, lambda model: model.fit(X, Y).predict(FRAME)),
         (UserWarning, lambda model: model.set_params(p=0.5).fit(X, Y)),
+        (UserWarning, lambda m: m.set_params(algorithm="kd_tree").fit(sparse.csr_array(X), Y)),
         (SyntaxWarning, lambda model: model.set_params(metric_params={"p": 3}).fit(X, Y)),
     ],
 )

@@ -9,13 +9,16 @@ from collections.abc import Sequence
 
 from fastnn._cli.arguments import UsageError, parser
 from fastnn._cli.output import note
+from fastnn._cli.run import execute
 
 __all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
+    argv = list(sys.argv[1:] if argv is None else argv)
+    runs_a_script = argv[:1] == ["run"]
+    if isinstance(sys.stdout, io.TextIOWrapper) and not runs_a_script:
         # A terminal may lack some characters, but output that is saved must keep them all.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
@@ -37,6 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         note(f"error: {_describe(error)}")
         return 2 if isinstance(error, UsageError) else 1
+    if runs_a_script:
+        execute(options.script, argv)
     return 0
 
 

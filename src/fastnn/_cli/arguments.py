@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import fastnn
 from fastnn._cli.demo import demo
 from fastnn._cli.predict import predict
+from fastnn._cli.run import prepare
 from fastnn._cli.similar import similar
 from fastnn._cli.validate import validate
 
@@ -24,7 +25,9 @@ class _Parser(argparse.ArgumentParser):
 def parser() -> argparse.ArgumentParser:
     main = _Parser(prog="fastnn", description="Exact nearest neighbours, fast.")
     main.add_argument("--version", action="version", version=f"fastnn {fastnn.__version__}")
-    commands = main.add_subparsers(required=True, metavar="{validate,predict,similar,demo,info}")
+    commands = main.add_subparsers(
+        required=True, metavar="{validate,predict,similar,run,demo,info}"
+    )
 
     def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> Any:
         sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
@@ -55,6 +58,11 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("-k", type=_at_least(1), default=10, help="the most to list (default: 10)")
     sub.add_argument("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
     sub.add_argument("--json", action="store_true", help="print the result as JSON")
+
+    sub = command("run", prepare, "run a Python script with fastnn's search inside scikit-learn")
+    sub.add_argument("script", metavar="SCRIPT", help="a Python file")
+    rest = sub.add_argument("rest", metavar="ARGS", nargs=argparse.REMAINDER, help="its arguments")
+    rest.required = False
 
     sub = command("demo", demo, "show accuracy and speed on built-in data")
     sub.add_argument("--plot", metavar="FOLDER", help="also draw three pictures into this folder")

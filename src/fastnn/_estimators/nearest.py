@@ -7,6 +7,7 @@ from sklearn import neighbors
 
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Floats, Ints
+from fastnn._estimators.arguments import threads_for
 from fastnn._estimators.base import Estimator
 from fastnn._learn.voting import WEIGHTS, Votes, weights_of
 
@@ -31,15 +32,15 @@ class NearestSearch(Estimator):
         distances, indices : ndarray of shape (m, n_neighbors)
             Nearest first.
         """
-        finder = self._finder
-        if finder is None:
+        index = self._index
+        if index is None:
             return super().kneighbors(X, n_neighbors, return_distance)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
-        queries, skip = self._queries(finder, X)
-        k = neighbour_count(k, len(finder.rows) - (X is None), "n_neighbors")
-        threads = self._threads(finder.backend)
-        keys, rows = finder.nearest(queries, k, name="X", skip=skip, threads=threads)
-        return (finder.metric.report(keys), rows) if return_distance else rows
+        queries, skip = self._queries(index, X)
+        k = neighbour_count(k, len(index.rows) - (X is None), "n_neighbors")
+        threads = threads_for(self.n_jobs, index.backend)
+        keys, rows = index.nearest(queries, k, name="X", skip=skip, threads=threads)
+        return (index.metric.report(keys), rows) if return_distance else rows
 
 
 class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # type: ignore[misc]
@@ -70,7 +71,7 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
         ndarray of shape (m,) or (m, n_outputs)
             The labels.
         """
-        if self._finder is None or self.weights not in WEIGHTS:
+        if self._index is None or self.weights not in WEIGHTS:
             return super().predict(X)
         rows, weights = self._voters(X)
         labels = [
@@ -92,7 +93,7 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
         ndarray of shape (m, n_classes), or a list of them with one for each output
             The columns are in the order of ``classes_``.
         """
-        if self._finder is None or self.weights not in WEIGHTS:
+        if self._index is None or self.weights not in WEIGHTS:
             return super().predict_proba(X)
         rows, weights = self._voters(X)
         shares = [

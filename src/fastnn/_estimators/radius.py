@@ -1,18 +1,17 @@
 """The estimators that use the rows within a radius of each query."""
 
 import warnings
-from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn import neighbors
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config, neighbors
 
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.csr import starts_of
-from fastnn._contract.results import RaggedLists
+from fastnn._estimators.arguments import threads_for
 from fastnn._estimators.base import Estimator
-from fastnn._learn.voting import WEIGHTS, Votes, weights_of
-from fastnn._search.exact_index import ExactIndex
+from fastnn._estimators.ragged import Ragged
+from fastnn._learn.voting import NO_WINNER, Votes, mean_target, weights_of
 
 
 class RadiusSearch(Estimator):
@@ -41,30 +40,63 @@ class RadiusSearch(Estimator):
         distances, indices : ndarray of shape (m,)
             Each element is one query's array.
         """
-        if self._finder is None:
+        if self._index is None:
             return super().radius_neighbors(X, radius, return_distance, sort_results)
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True")
-        found = self._within(self._finder, X, self.radius if radius is None else radius)
-        rows = _split(found.rows, found.starts)
-        return (_split(found.keys, found.starts), rows) if return_distance else rows
+        return self._within(X, radius).as_objects(return_distance)
 
-    def _within(self, finder: ExactIndex, X: Any, radius: Any) -> RaggedLists:
-        queries, skip = self._queries(finder, X)
-        threads = self._threads(finder.backend)
-        found = finder.within(queries, radius, name="X", skip=skip, threads=threads)
-        finder.metric.report(found.keys)
-        return found
+    def radius_neighbors_graph(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """Make the sparse graph that joins each query to the training rows within `radius`.
 
-    def _voters(self, finder: ExactIndex, X: Any) -> tuple[Ints, Ints, Floats | None, Ints]:
-        """Each neighbour's query, row and weight, and each query's number of neighbours."""
-        found = self._within(finder, X, self.radius)
-        owners, weights = _owners(found), None
-        if self.weights == "distance":
-            # Beside its query's nearest neighbour, which may be at 0 and take all the weight.
-            pairs = np.column_stack([found.keys[found.starts[owners]], found.keys])
-            weights = np.asarray(weights_of(pairs, "distance"))[:, 1]
-        return owners, found.rows, weights, np.diff(found.starts)
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (m, d), optional
+            By default, each training row is searched against the others.
+        radius : float or array-like of shape (m,), optional
+            By default, the estimator's own. The boundary is included.
+        mode : {"connectivity", "distance"}, default "connectivity"
+            Whether an edge holds 1 or the distance. A distance of 0 is stored too.
+        sort_results : bool, default False
+            Ask for each row's edges nearest first, which is how distances are always stored.
+
+        Returns
+        -------
+        sparse matrix of shape (m, n_samples_fit_)
+            In CSR form.
+        """
+        if self._index is None or mode not in ("connectivity", "distance"):
+            return super().radius_neighbors_graph(X, radius, mode, sort_results)
+        by_row = mode == "connectivity" and not sort_results
+        starts, values, rows = self._within(X, radius, by_row)
+        if mode == "connectivity":
+            values.fill(1)
+        graph = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        return graph((values, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+
+    def _within(self, X: Any, radius: Any = None, by_row: bool = False) -> Ragged:
+        index = self._index
+        if index is None:
+            return Ragged.from_objects(*super().radius_neighbors(X, radius, True, True))
+        queries, skip = self._queries(index, X)
+        threads = threads_for(self.n_jobs, index.backend)
+        radius = self.radius if radius is None else radius
+        lists = index.within(queries, radius, name="X", skip=skip, threads=threads, by_row=by_row)
+        return Ragged.reported(lists, index.metric)
+
+    def _weights(self, found: Ragged) -> Floats | None:
+        if not callable(self.weights):
+            return weights_of(found.distances, self.weights or "uniform", found.starts)
+        # The function gets an array of arrays, and may answer a query with a single number.
+        given = zip(self.weights(found.split(found.distances)), np.diff(found.starts), strict=True)
+        lists = [each if np.ndim(each) else np.full(length, each) for each, length in given]
+        return np.concatenate(lists).astype(np.float64, copy=False)
 
 
 class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifier):  # type: ignore[misc]
@@ -82,6 +114,27 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
 
     __module__ = "fastnn"  # pickles name the class by its public path
 
+    def predict(self, X: Any) -> Any:
+        """Predict each query's label. A tied vote goes to the smallest label.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (m, d), or None
+            ``None`` predicts each training row from the others.
+
+        Returns
+        -------
+        ndarray of shape (m,) or (m, n_outputs)
+            The labels: ``outlier_label`` for a query whose neighbours are none or have no weight.
+        """
+        labels = []
+        for output, (classes, votes) in enumerate(self._votes(X)):
+            winners = votes.winners()
+            labels.append(classes[winners])
+            if len(outliers := np.flatnonzero(winners == NO_WINNER)):
+                labels[-1][outliers] = self._outlier_label(output, classes, outliers)
+        return np.column_stack(labels) if self.outputs_2d_ else labels[0]
+
     def predict_proba(self, X: Any) -> Any:
         """Give each class's share of each query's vote.
 
@@ -95,29 +148,36 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
         ndarray of shape (m, n_classes), or a list of them with one for each output
             The columns are in the order of ``classes_``.
         """
-        if self._finder is None or self.weights not in WEIGHTS:
-            return super().predict_proba(X)
-        _, rows, weights, counts = self._voters(self._finder, X)
-        outliers = np.flatnonzero(counts == 0)
-        if len(outliers) and self.outlier_label_ is None:
-            raise ValueError(
-                f"No neighbors found for test samples {outliers!r}; raise the radius, set "
-                "outlier_label, or leave those rows out"
-            )
         shares = []
-        for output, (classes, codes) in enumerate(self._outputs()):
-            totals = Votes(codes[rows], len(classes), weights, starts_of(counts)).probabilities()
-            if len(outliers):
-                label = self.outlier_label_[output]
-                totals[outliers] = classes == label
-                if label not in classes:
-                    warnings.warn(
-                        f"Outlier label {label} is not in training classes, so rows without "
-                        "neighbors get probability 0 for every class",
-                        stacklevel=2,
-                    )
-            shares.append(totals)
+        for output, (classes, votes) in enumerate(self._votes(X)):
+            shares.append(votes.probabilities())
+            if len(outliers := np.flatnonzero(~shares[-1].any(axis=1))):
+                shares[-1][outliers] = classes == self._outlier_label(output, classes, outliers)
         return shares if self.outputs_2d_ else shares[0]
+
+    def _votes(self, X: Any) -> list[tuple[Array, Votes]]:
+        # Whole votes add up to the same in any order, so the cheaper one will do.
+        found = self._within(X, by_row=self.weights == "uniform")
+        weights = self._weights(found)
+        return [
+            (classes, Votes(codes[found.rows], len(classes), weights, found.starts))
+            for classes, codes in self._outputs()
+        ]
+
+    def _outlier_label(self, output: int, classes: Array, outliers: Ints) -> Any:
+        if self.outlier_label_ is None:
+            raise ValueError(
+                f"No neighbors found for test samples {outliers!r}, or none with any weight; raise "
+                "the radius, set outlier_label, or leave those rows out"
+            )
+        label = self.outlier_label_[output]
+        if label not in classes:
+            warnings.warn(
+                f"Outlier label {label} is not in training classes. All class probabilities of "
+                "outliers are 0.",
+                stacklevel=3,
+            )
+        return label
 
 
 class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor):  # type: ignore[misc]
@@ -133,17 +193,9 @@ class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor)
     """
 
     __module__ = "fastnn"
-    _y: Array
-
-    def _fit(self, X: Any, y: Any = None) -> Self:
-        super()._fit(X, y)
-        if np.asarray(self._y).dtype.kind in "biu":
-            # The parent's predict stores NaN in the targets' type, where it becomes a number.
-            self._y = np.asarray(self._y, dtype=np.float64)
-        return self
 
     def predict(self, X: Any) -> Any:
-        """Predict each query's target. One without neighbours gets NaN, with a warning.
+        """Predict each query's target. One whose neighbours are none or have no weight gets NaN.
 
         Parameters
         ----------
@@ -153,34 +205,36 @@ class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor)
         Returns
         -------
         ndarray of shape (m,) or (m, n_outputs)
-            The means.
+            The means. A NaN comes with a warning.
         """
-        if self._finder is None or self.weights not in WEIGHTS:
-            return super().predict(X)
-        owners, rows, weights, counts = self._voters(self._finder, X)
-        targets = self._y.reshape(len(self._y), -1).astype(np.float64, copy=False)
-        sums = [
-            np.bincount(owners, column[rows] * (1 if weights is None else weights), len(counts))
-            for column in targets.T
-        ]
-        with np.errstate(invalid="ignore"):
-            means = np.column_stack(sums) / np.bincount(owners, weights, len(counts))[:, None]
-        if not counts.all():
+        found = self._within(X)
+        weights, targets = self._weights(found), np.asarray(self._y)
+        columns = targets.reshape(len(targets), -1).T
+        means = np.column_stack(
+            [mean_target(column[found.rows], weights, found.starts) for column in columns]
+        )
+        if np.isnan(means).any():
             warnings.warn(
                 "One or more samples have no neighbors within specified radius; predicting NaN.",
                 stacklevel=2,
             )
-        if weights is None and self._y.dtype.kind == "f":
-            means = means.astype(self._y.dtype, copy=False)
-        return means.reshape(len(counts), *self._y.shape[1:])
+        if weights is None and targets.dtype.kind == "f":
+            means = means.astype(targets.dtype, copy=False)
+        return means.reshape(len(means), *targets.shape[1:])
 
 
-def _owners(found: RaggedLists) -> Ints:
-    """The query of each neighbour."""
-    return np.repeat(np.arange(len(found.starts) - 1, dtype=np.int64), np.diff(found.starts))
+class RadiusNeighborsTransformer(RadiusSearch, neighbors.RadiusNeighborsTransformer):  # type: ignore[misc]
+    """Turn rows into a sparse graph of the training rows within a radius.
 
+    A subclass of `sklearn.neighbors.RadiusNeighborsTransformer`, with its parameters, methods and
+    attributes. ``n_jobs=None`` means all the cores that the process may use.
 
-def _split(values: Array, starts: Ints) -> Array:
-    """An array of arrays, one a query, even if they have one length."""
-    parts = (values[begin:end] for begin, end in pairwise(starts.tolist()))
-    return np.fromiter(parts, dtype=object, count=len(starts) - 1)
+    Examples
+    --------
+    >>> fastnn.RadiusNeighborsTransformer(radius=4).fit_transform([[0], [1], [5]]).toarray()
+    array([[0., 1., 0.],
+           [1., 0., 4.],
+           [0., 4., 0.]])
+    """
+
+    __module__ = "fastnn"

@@ -1,4 +1,4 @@
-"""The estimator that offers both searches and predicts nothing."""
+"""The estimators that need no labels."""
 
 from sklearn import neighbors
 
@@ -19,3 +19,26 @@ class NearestNeighbors(NearestSearch, RadiusSearch, neighbors.NearestNeighbors):
     """
 
     __module__ = "fastnn"
+
+
+class LocalOutlierFactor(NearestSearch, neighbors.LocalOutlierFactor):  # type: ignore[misc]
+    """Find the rows whose surroundings are sparser than those of their k nearest rows.
+
+    A subclass of `sklearn.neighbors.LocalOutlierFactor`, with its parameters, methods and
+    attributes. ``n_jobs=None`` means all the cores that the process may use.
+
+    Examples
+    --------
+    >>> fastnn.LocalOutlierFactor(n_neighbors=2).fit_predict([[0], [1], [2], [50]])
+    array([ 1,  1,  1, -1])
+    """
+
+    __module__ = "fastnn"
+
+    def _validate_params(self) -> None:
+        if self.metric == "inner_product":
+            raise ValueError(
+                "a density needs distances from 0 up, and those of metric='inner_product' may be "
+                "negative; use metric='cosine'"
+            )
+        super()._validate_params()
