@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastnn
-from fastnn._search import exact_index as _finder
+from fastnn._search import exact_index
 
 EXACT_METRICS = ["euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev"]
 every_algorithm = pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree"])
@@ -116,11 +116,11 @@ def test_cosine_ignores_a_tiny_length(backend, rng):
     oracle.assert_same(found, oracle.search(data, None, 3, "cosine"))
 
 
-@pytest.mark.parametrize("data_type", ["u1", "i1", "u2", "i4", "i8", "u8", "f4", "g", object])
+@pytest.mark.parametrize("data_type", ["u1", "i1", "u2", "i4", "i8", "u8", "f2", "f4", "g", object])
 def test_any_pair_of_types(backend, rng, data_type):
     data = rng.integers(0, 128, (200, 10)).astype(data_type)
-    for query_type in ("u1", "f4", "f8"):
-        queries = rng.uniform(0, 128, (9, 10)).astype(query_type)
+    for query_type in ("u1", "i1", "f2", "f4", "f8"):
+        queries = rng.uniform(0, 127, (9, 10)).astype(query_type)
         oracle.assert_same(fastnn.search(data, queries, 3), oracle.search(data, queries, 3))
 
 
@@ -133,9 +133,9 @@ def test_threads_change_nothing(backend, rng, threads):
 
 
 def test_batches_change_nothing(backend, rng, monkeypatch):
-    monkeypatch.setattr(_finder, "_MOST_QUERIES_A_BATCH", 7)
+    monkeypatch.setattr(exact_index, "_MOST_QUERIES_A_BATCH", 7)
     data = rng.integers(0, 3, (100, 4))
-    oracle.assert_same(fastnn.search(data, None, 5), oracle.search(data, None, 5))
+    oracle.assert_same(fastnn.search(data, data.copy(), 5), oracle.search(data, data, 5))
 
 
 def test_result_is_a_named_pair_of_arrays(backend):

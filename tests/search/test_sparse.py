@@ -10,9 +10,18 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fastnn
+from fastnn._contract.csr import Csr
+from fastnn._contract.metric import as_metric
+from fastnn._search import exact_index
 
 sparse = pytest.importorskip("scipy.sparse")
-both_metrics = pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+every_metric = pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+
+
+@pytest.fixture(autouse=True)
+def kept_sparse(monkeypatch):
+    """Rows narrow enough for the oracle would otherwise go to the dense engines."""
+    monkeypatch.setattr(exact_index, "dense_if_narrow", lambda rows: rows)
 
 
 def scattered(rng, rows, width=40, density=0.15):
@@ -59,6 +68,10 @@ def nearly_tied(rng, rows):
     return tied(rng, rows) * (1 + 2.0**-52 * rng.integers(0, 4, (rows, 12)))
 
 
+def one_value(rng, rows):
+    return (scattered(rng, rows) != 0) * 0.1
+
+
 def all_empty(rng, rows):
     return np.zeros((rows, 3))
 
@@ -74,11 +87,12 @@ KINDS = [
     mixed_columns,
     far_from_zero,
     nearly_tied,
+    one_value,
     all_empty,
 ]
 
 
-@both_metrics
+@every_metric
 @pytest.mark.parametrize("kind", KINDS)
 def test_kinds_of_data(backend, rng, kind, metric):
     data, queries = np.split(kind(rng, 165), [150])
@@ -91,7 +105,7 @@ def test_kinds_of_data(backend, rng, kind, metric):
     oracle.assert_same(index.search(None, 3), oracle.search(data, None, 3, metric))
 
 
-@both_metrics
+@every_metric
 @pytest.mark.parametrize("kind", [with_empty_rows, tied, far_from_zero])
 @pytest.mark.parametrize("own", [False, True])
 def test_within(backend, rng, kind, own, metric):
@@ -104,7 +118,7 @@ def test_within(backend, rng, kind, own, metric):
             oracle.assert_same(hits, (distances[distances <= radius], indices[distances <= radius]))
 
 
-@both_metrics
+@every_metric
 def test_many_rows_on_any_number_of_threads(backend, rng, metric):
     data, queries = np.split(np.round(scattered(rng, 20_070, 24, 1 / np.arange(1, 25))), [20_000])
     expected = oracle.search(data, queries, 5, metric)
@@ -129,7 +143,7 @@ def test_dtypes(backend, rng, dtype):
     oracle.assert_same(fastnn.search(sparse.csr_array(data), None, 4), oracle.search(data, None, 4))
 
 
-@both_metrics
+@every_metric
 @pytest.mark.parametrize("layout", ["csr", "coo"])
 def test_duplicates_explicit_zeros_and_unsorted_columns(backend, layout, metric):
     values = [1.0, 2, 3, 0, 0, 5, -5, 4, 0, 1]
@@ -141,7 +155,7 @@ def test_duplicates_explicit_zeros_and_unsorted_columns(backend, layout, metric)
     assert data.data.tolist() == values
 
 
-@both_metrics
+@every_metric
 @pytest.mark.parametrize("width", [2**31 + 5, 2**62])
 def test_huge_widths(backend, rng, width, metric):
     places = np.append(np.sort(rng.choice(width - 1, 39, replace=False)), width - 1)
@@ -161,7 +175,7 @@ def test_a_tiny_value_in_a_huge_width(backend):
     assert fastnn.search(data, data).indices.tolist() == [[0], [1]]
 
 
-@both_metrics
+@every_metric
 def test_sparse_beside_dense(backend, rng, metric):
     data, queries = with_empty_rows(rng, 60), with_empty_rows(rng, 12)
     expected = oracle.search(data, queries, 5, metric)
@@ -196,6 +210,22 @@ def test_any_small_matrix(backend, matrix, k, cosine):
     k = min(k, len(data))
     found = fastnn.search(sparse.csr_array(data), sparse.csr_array(queries), k, metric=metric)
     oracle.assert_same(found, oracle.search(data, queries, k, metric))
+
+
+@pytest.mark.parametrize(
+    ("value", "width", "form"),
+    [(1, 40, np.uint8), (-0.5, 40, np.float32), (0.1, 40, np.float64), (1, 4000, Csr)],
+)
+def test_narrow_rows_are_searched_as_dense(backend, monkeypatch, rng, value, width, form):
+    monkeypatch.undo()
+    data = np.zeros((60, width))
+    data[np.arange(60)[:, None], rng.integers(40, size=(60, 3))] = value
+    index = exact_index.ExactIndex(Csr.from_dense(data), as_metric("cosine"))
+    searched = index._searched
+    assert (type(searched) if form is Csr else searched.values.dtype) == form
+    for queries in index.rows, Csr.from_dense(data), data:
+        keys, rows = index.nearest(queries, 5)
+        oracle.assert_same((keys / 2, rows), oracle.search(data, data, 5, "cosine"))
 
 
 def test_bad_input(backend):

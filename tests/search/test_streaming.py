@@ -9,8 +9,9 @@ import pytest
 
 import fastnn
 from fastnn._backends import numpy as _fallback
+from fastnn._contract.metric import as_metric
 from fastnn._inputs import features as _features
-from fastnn._search import exact_index as _finder
+from fastnn._search import exact_index
 from fastnn._search import streaming as _streaming
 
 
@@ -54,7 +55,7 @@ def test_any_file(backend, rng, mapped, dtype, order):
 
 
 def test_mapped_queries_go_in_batches(backend, rng, mapped, monkeypatch):
-    monkeypatch.setattr(_finder, "_MOST_QUERIES_A_BATCH", 32)
+    monkeypatch.setattr(exact_index, "_MOST_QUERIES_A_BATCH", 32)
     data, queries = rng.normal(size=(90, 3)), rng.normal(size=(100, 3))
     for rows in (data, mapped(data)):
         oracle.assert_same(fastnn.search(rows, mapped(queries), 2), oracle.search(data, queries, 2))
@@ -71,6 +72,25 @@ def test_thresholds_carry_from_chunk_to_chunk(mapped, monkeypatch):
     with fastnn.use_backend("numpy"):
         fastnn.search(mapped(np.arange(150.0)[:, None] * [1, 0, 0, 0]), [200, 0, 0, 0])
     assert bounds == pytest.approx([np.inf, 151**2, 101**2])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "order", "memory", "is_held"),
+    [
+        ("f2", "C", 2**30, True),
+        ("f4", "F", 2**30, False),
+        ("i4", "C", 2**30, False),
+        ("f4", "C", 999, False),
+    ],
+)
+def test_rows_held_in_place(backend, rng, mapped, monkeypatch, dtype, order, memory, is_held):
+    monkeypatch.setattr(_streaming, "memory_limit", lambda: memory)
+    data = np.array(rng.integers(0, 9, (150, 5)), dtype=dtype, order=order)
+    file = mapped(data)
+    rows = _features.as_training(file, "data")
+    index = exact_index.ExactIndex(rows, as_metric("manhattan"), in_place=True)
+    assert np.shares_memory(index.rows, file) if is_held else index.rows is rows
+    oracle.assert_same(index.nearest(data[:9], 4), oracle.search(data, data[:9], 4, "manhattan"))
 
 
 @pytest.mark.parametrize("copy", [True, False])
@@ -101,7 +121,7 @@ def test_cross_validation(rng, mapped, classifier):
 
 
 def test_an_error_names_the_row_in_the_file(backend, rng, mapped, monkeypatch):
-    monkeypatch.setattr(_finder, "_MOST_QUERIES_A_BATCH", 32)
+    monkeypatch.setattr(exact_index, "_MOST_QUERIES_A_BATCH", 32)
     data = rng.normal(size=(150, 4))
     data[131, 2] = np.nan
     with pytest.raises(ValueError, match="data has NaN at row 131, column 2"):
@@ -126,7 +146,7 @@ def test_neither_features_nor_labels_are_copied(rng, mapped, predict, column, sc
 
 
 def test_a_radius_search_takes_mapped_queries_in_batches(mapped, monkeypatch):
-    monkeypatch.setattr(_finder, "_BATCH_ELEMENTS", 2**14)
+    monkeypatch.setattr(exact_index, "_BATCH_ELEMENTS", 2**14)
     queries = mapped(np.ones((2000, 1000), dtype=np.float32))
     index = fastnn.Index(np.zeros((3, 1000)))
     tracemalloc.start()

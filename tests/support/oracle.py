@@ -16,9 +16,12 @@ def unit_rows(rows):
 def keys(data, queries, metric="euclidean", p=2):
     """The full matrix of what orders the rows."""
     data, queries = np.array(data, dtype=np.float64), np.array(queries, dtype=np.float64)
+    if metric == "haversine":
+        return angles(data, queries)
     if metric == "cosine":
         (data, zero_rows), (queries, zero_queries) = unit_rows(data), unit_rows(queries)
     total = np.zeros((len(queries), len(data)))
+    shared = np.zeros_like(total)
     for feature in range(data.shape[1]):
         gap = np.abs(queries[:, feature, None] - data[None, :, feature])
         if metric == "chebyshev":
@@ -27,23 +30,60 @@ def keys(data, queries, metric="euclidean", p=2):
             total += gap
         elif metric == "minkowski":
             total += gap**p
+        elif metric == "inner_product":
+            total += queries[:, feature, None] * data[None, :, feature]
+        elif metric == "hamming":
+            total += gap != 0
+        elif metric == "nan_euclidean":
+            total += np.where(np.isnan(gap), 0, gap * gap)
+            shared += ~np.isnan(gap)
         else:
             total += gap * gap
     if metric == "cosine":
         total[:, zero_rows] = total[zero_queries] = 2
+    if metric == "inner_product":
+        return 0.0 - total
+    if metric == "hamming":
+        return total / data.shape[1]
+    if metric == "nan_euclidean":
+        with np.errstate(invalid="ignore"):
+            return np.where(shared > 0, total / shared * data.shape[1], np.inf)
     return total ** (1 / p) if metric == "minkowski" else total
+
+
+def angles(data, queries):
+    (lat1, lon1), (lat2, lon2) = queries.T[:, :, None], data.T[:, None, :]
+    north, east = np.sin((lat1 - lat2) / 2), np.sin((lon1 - lon2) / 2)
+    haversine = north * north + np.cos(lat1) * np.cos(lat2) * east * east
+    return 2 * np.arcsin(np.sqrt(np.clip(haversine, 0, 1)))
+
+
+def reported(found, metric):
+    if metric in ("euclidean", "nan_euclidean"):
+        return np.sqrt(found)
+    return found / 2 if metric == "cosine" else found
+
+
+def ranked(data, queries, metric="euclidean", p=2, skip=None, allowed=None):
+    """For each query, (distances, indices) of all the rows that it may return, nearest first."""
+    lists = []
+    for query, row_keys in enumerate(keys(data, queries, metric, p)):
+        order = np.argsort(row_keys, kind="stable")
+        if skip is not None:
+            order = order[(order < skip[query][0]) | (order >= skip[query][1])]
+        if allowed is not None:
+            order = order[allowed[order]]
+        lists.append((reported(row_keys[order], metric), order))
+    return lists
 
 
 def search(data, queries, k=1, metric="euclidean", p=2):
     """(distances, indices); queries=None searches each row against the others."""
     matrix = keys(data, data if queries is None else queries, metric, p)
     if queries is None:
-        np.fill_diagonal(matrix, np.inf)
+        np.fill_diagonal(matrix, np.nan)  # sorts after infinity
     indices = np.argsort(matrix, axis=1, kind="stable")[:, :k]
-    found = np.take_along_axis(matrix, indices, axis=1)
-    if metric == "euclidean":
-        found = np.sqrt(found)
-    return found / 2 if metric == "cosine" else found, indices
+    return reported(np.take_along_axis(matrix, indices, axis=1), metric), indices
 
 
 def shares(distances, weights):

@@ -50,7 +50,7 @@ def without_surplus_copies(rows: Rows, k: int, filter: Filter) -> Filter:
 
 def _fingerprints(rows: Rows) -> Floats:
     """Rarely equal for different rows. If equal rows' differ, that only keeps more copies."""
-    weights = np.sqrt(np.arange(rows.shape[1]) + np.pi)
+    weights = np.sqrt(np.arange(rows.shape[1], dtype=np.float64) + np.pi)
     fingerprints = np.empty(len(rows))
     for part in slices(len(rows), _ELEMENTS_AT_ONCE // rows.shape[1]):
         fingerprints[part] = np.einsum("ij,j->i", rows[part], weights)

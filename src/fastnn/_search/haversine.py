@@ -133,7 +133,10 @@ class HaversineSearcher:
         starts, keys, rows = self._euclidean.search(dataclasses.replace(request, thresholds=outer))
         lengths, kept = starts[1:] - starts[:-1], 0
         for part in slices(len(keys), _PAIRS_IN_CACHE):
-            query = starts.searchsorted(np.arange(part.start, part.stop), side="right") - 1
+            query = (
+                starts.searchsorted(np.arange(part.start, part.stop, dtype=np.int64), side="right")
+                - 1
+            )
             row = rows[part]
             angles = _angles(places.take(query, axis=0), self._places.coordinates.take(row, axis=0))
             inside = angles <= limits[query]
@@ -186,7 +189,7 @@ def _angles(one: Floats, other: Floats) -> Floats:
 def _first(lists: RaggedLists, k: int) -> NeighborLists:
     lengths = np.minimum(lists.lengths, k)
     places = expand_ranges(lists.starts[:-1], lengths)
-    real = np.arange(k) < lengths[:, None]
+    real = np.arange(k, dtype=np.int64) < lengths[:, None]
     first = NeighborLists.blank(len(lengths), k)
     first.keys[real], first.rows[real] = lists.keys[places], lists.rows[places]
     return first

@@ -59,8 +59,8 @@ _NUMPY = NumpyBackend()
 
 
 def _plain(rows: Any) -> Any:
-    values = rows if isinstance(rows, Csr) else rows[:]
-    is_new = not isinstance(values, Csr) and values.dtype.char in "eb"
+    values: Any = rows if isinstance(rows, Csr) else rows[:]
+    is_new = not isinstance(rows, Csr) and values.dtype.char in "eb"
     return values.astype("f4") if is_new else values
 
 

@@ -145,16 +145,17 @@ class _NearestAccumulator(Accumulator[NeighborLists]):
         return thresholds
 
     def _wanted(self, part: slice, keys: Floats) -> Array:
-        wanted, k = super()._wanted(part, keys), self._k
+        k = self._k
+        wanted: Array = keys <= self._thresholds[part, None]
         if np.count_nonzero(wanted) <= len(keys) * self._affordable(keys.shape[1]):
             return wanted
         # Of a block, only the keys below its k-th, and the first k that equal it, can matter.
         kth = np.fmin(np.partition(keys, k - 1, axis=1)[:, k - 1], self._thresholds[part])[:, None]
-        wanted = keys == kth
-        if np.count_nonzero(wanted) > 2 * k * len(keys):
-            wanted &= np.cumsum(wanted, axis=1, dtype=np.int32) <= k
-        wanted |= keys < kth
-        return wanted
+        first: Array = keys == kth
+        if np.count_nonzero(first) > 2 * k * len(keys):
+            first &= np.cumsum(first, axis=1, dtype=np.int32) <= k
+        first |= keys < kth
+        return first
 
 
 class _WithinAccumulator(Accumulator[RaggedLists]):

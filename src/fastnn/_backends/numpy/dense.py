@@ -50,14 +50,15 @@ class DenseSearcher:
         numbers = None if allowed is None else np.flatnonzero(allowed)
         count = len(self._rows if numbers is None else numbers)
         slab = min(self._rows.shape[1], SLAB)
-        size = max(
-            min(_CHUNK_ROWS, _ELEMENTS_AT_ONCE // slab), 2 * getattr(request.collector, "k", 0)
-        )
+        size = min(_CHUNK_ROWS, _ELEMENTS_AT_ONCE // slab)
+        if isinstance(request.collector, Nearest):
+            size = max(size, 2 * request.collector.k)
         # Every chunk is spread over all the rows, so that sorted rows give early thresholds too.
         stride = math.ceil(count / size)
         for first in range(stride):
             spread = slice(first, count, stride)
-            rows = np.r_[spread].astype(np.int64) if numbers is None else numbers[spread]
+            rows = np.arange(first, count, stride, dtype=np.int64)
+            rows = rows if numbers is None else numbers[rows]
             values = self._rows.subset(spread if numbers is None else rows)
             chunk = _Chunk(values, rows, self._metric, accumulator, len(queries))
             for part in slices(len(queries), _ELEMENTS_AT_ONCE // max(len(rows), slab)):

@@ -1,0 +1,135 @@
+"""The NumPy backend's own routes. Its speed shows in how many pairs it measures one by one."""
+
+import numpy as np
+import oracle
+import pytest
+from hostile import KINDS, problems
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastnn
+from fastnn._backends.copies import without_surplus_copies
+from fastnn._backends.numpy import accumulators, dense, screen
+from fastnn._contract.filter import Filter
+from fastnn._contract.metric import as_metric
+from fastnn._contract.rows import Rows
+from fastnn._search.exact_index import ExactIndex
+
+
+@pytest.fixture(autouse=True)
+def on_numpy():
+    with fastnn.use_backend("numpy"):
+        yield
+
+
+@pytest.fixture
+def measured(monkeypatch):
+    """The sizes of the batches of keys that come from their definition."""
+    sizes, keys_between = [], dense.keys_between
+
+    def spy(*arguments):
+        keys = keys_between(*arguments)
+        sizes.append(keys.size)
+        return keys
+
+    monkeypatch.setattr(dense, "keys_between", spy)
+    return sizes
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "inner_product"])
+def test_a_screen_needs_its_margin(monkeypatch, rng, metric):
+    points = rng.normal(size=70) + rng.normal(size=(90, 70)) * 1e-7
+    if metric == "euclidean":
+        points[::3] *= -1  # or centring would bring out the differences
+    rows, queries = points[:60], points[60:]
+    expected = oracle.search(rows, queries, 10, metric)
+    oracle.assert_same(fastnn.search(rows, queries, 10, metric=metric), expected)
+    monkeypatch.setattr(screen, "slack", lambda *arguments: 0)
+    assert (fastnn.search(rows, queries, 10, metric=metric).indices != expected[1]).any()
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "inner_product"])
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=max(2, settings().max_examples // 5))
+@given(data=st.data())
+def test_every_row_reaches_the_floor_of_its_own_key(monkeypatch, metric, kind, data):
+    monkeypatch.setattr(screen, "SLAB", 20)
+    rows, queries, _ = data.draw(problems(kind))
+    keys = oracle.keys(rows[:70], queries, metric)
+    for dtype in np.float32, np.float64:
+        if scores := screen.SCREENS[metric](Rows(rows[:70]), dtype).scores(Rows(queries)):
+            for values, own in zip(scores.values.T, keys.T, strict=True):
+                assert (values >= scores.floors(own)).all()
+
+
+TIED = {
+    "identity": lambda rng: np.eye(200),
+    "scaled identity": lambda rng: np.eye(200) * 0.1,
+    "one-hot": lambda rng: np.hstack([np.eye(60)[rng.integers(60, size=200)] for _ in range(3)]),
+    "all equal": lambda rng: np.tile(rng.normal(size=9), (200, 1)),
+}
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product", "manhattan", "hamming"])
+@pytest.mark.parametrize("kind", TIED)
+def test_ties_are_not_measured_one_by_one(rng, measured, kind, metric):
+    data = TIED[kind](rng)
+    found = fastnn.search(data, None, 3, metric=metric)
+    oracle.assert_same(found, oracle.search(data, None, 3, metric))
+    assert sum(measured) < 200 * 20
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "inner_product"])
+def test_nor_are_tied_counts(measured, metric):
+    data = np.hstack([np.eye(200) * 3, np.eye(200) * -4])
+    found = fastnn.search(data, None, 3, metric=metric)
+    oracle.assert_same(found, oracle.search(data, None, 3, metric))
+    assert sum(measured) < 200 * 20
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+def test_wide_rows_are_screened(rng, measured, monkeypatch, metric):
+    monkeypatch.setattr(screen, "_MOST_ELEMENTS_KEPT", 0)
+    data = rng.normal(size=(60, 3000)).astype(np.float32)
+    found = fastnn.search(data, None, 2, metric=metric)
+    oracle.assert_same(found, oracle.search(data, None, 2, metric))
+    assert sum(measured) < 60 * 4
+
+
+def test_long_rows_do_not_blur_short_ones(rng, measured):
+    data = rng.random((2000, 30)) * 10 ** rng.uniform(0, 6, (2000, 1))
+    queries = -rng.random((50, 30))  # for which the shortest rows are the best
+    found = fastnn.search(data, queries, 5, metric="inner_product")
+    oracle.assert_same(found, oracle.search(data, queries, 5, "inner_product"))
+    assert sum(measured) < 50 * 7
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "inner_product", "nan_euclidean"])
+def test_any_size_of_block(rng, monkeypatch, metric):
+    monkeypatch.setattr(dense, "_ELEMENTS_AT_ONCE", 200)
+    monkeypatch.setattr(dense, "SLAB", 4)
+    monkeypatch.setattr(accumulators.Accumulator, "queries_at_once", 17)
+    monkeypatch.setattr(accumulators._WithinAccumulator, "queries_at_once", 17)
+    data = rng.integers(0, 3, (110, 9)) / 3
+    index, allowed = ExactIndex(data, as_metric(metric)), rng.random(110) < 0.8
+    expected = oracle.ranked(data, data[:40], metric, allowed=allowed)
+    radius = expected[0][0][9]
+    rows = index.nearest(data[:40], 4, allowed=allowed).rows
+    assert rows.tolist() == [order[:4].tolist() for _, order in expected]
+    inside = [order[near <= radius] for near, order in expected]
+    found = index.within(data[:40], radius, allowed=allowed)
+    assert found.rows.tolist() == np.concatenate(inside).tolist()
+    counts = index.count(data[:40], radius, allowed=allowed)
+    assert found.lengths.tolist() == counts.tolist() == list(map(len, inside))
+
+
+@given(seed=st.integers(0, 2**32), k=st.integers(1, 5), longest=st.sampled_from([0, 1, 7, 60]))
+def test_surplus_copies_are_never_neighbours(seed, k, longest):
+    rng = np.random.default_rng(seed)
+    rows, allowed = rng.integers(2, size=(180, 2)).astype(float), rng.random(180) < 0.8
+    skip = np.cumsum(rng.integers(0, longest + 1, (4, 2)), axis=1) if longest else None
+    kept = without_surplus_copies(Rows(rows), k, Filter(skip, allowed)).allowed
+    assert kept.sum() <= 4 * 5 * k
+    assert not (kept & ~allowed).any()
+    for _, order in oracle.ranked(rows, rows[:4], skip=skip, allowed=allowed):
+        assert kept[order[:k]].all()
