@@ -36,30 +36,33 @@ def measured(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "inner_product"])
-def test_a_screen_needs_its_margin(monkeypatch, rng, metric):
-    points = rng.normal(size=70) + rng.normal(size=(90, 70)) * 1e-7
-    if metric == "euclidean":
-        points[::3] *= -1  # or centring would bring out the differences
-    rows, queries = points[:60], points[60:]
-    expected = oracle.search(rows, queries, 10, metric)
-    oracle.assert_same(fastnn.search(rows, queries, 10, metric=metric), expected)
-    monkeypatch.setattr(screen, "slack", lambda *arguments: 0)
-    assert (fastnn.search(rows, queries, 10, metric=metric).indices != expected[1]).any()
+def reach_their_floors(rows, queries, metric, dtype):
+    """Whether each row would pass the screen with its own key as the threshold."""
+    scores = screen.SCREENS[metric](Rows(rows), dtype).scores(Rows(queries))
+    keys = oracle.keys(rows, queries, metric)
+    return scores is None or all(
+        (values >= scores.floors(own)).all()
+        for values, own in zip(scores.values.T, keys.T, strict=True)
+    )
 
 
-@pytest.mark.parametrize("metric", ["sqeuclidean", "inner_product"])
+@pytest.mark.parametrize("metric", screen.SCREENS)
 @pytest.mark.parametrize("kind", KINDS)
 @settings(max_examples=max(2, settings().max_examples // 5))
 @given(data=st.data())
-def test_every_row_reaches_the_floor_of_its_own_key(monkeypatch, metric, kind, data):
+def test_a_screen_loses_no_row(monkeypatch, metric, kind, data):
     monkeypatch.setattr(screen, "SLAB", 20)
     rows, queries, _ = data.draw(problems(kind))
-    keys = oracle.keys(rows[:70], queries, metric)
     for dtype in np.float32, np.float64:
-        if scores := screen.SCREENS[metric](Rows(rows[:70]), dtype).scores(Rows(queries)):
-            for values, own in zip(scores.values.T, keys.T, strict=True):
-                assert (values >= scores.floors(own)).all()
+        assert reach_their_floors(rows[:70], queries, metric, dtype)
+
+
+@pytest.mark.parametrize("metric", screen.SCREENS)
+def test_a_screen_needs_its_margin(monkeypatch, rng, metric):
+    rows, queries = rng.normal(size=(2, 40, 9))
+    assert reach_their_floors(rows, queries, metric, np.float32)
+    monkeypatch.setattr(screen, "slack", lambda *arguments: 0)
+    assert not reach_their_floors(rows, queries, metric, np.float32)
 
 
 TIED = {

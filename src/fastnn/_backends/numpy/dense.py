@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,6 +24,7 @@ _CHUNK_ROWS = 4096
 _ELEMENTS_AT_ONCE = 2**21
 _KEYS_IN_CACHE = 2**15  # plain differences make several passes
 _ROWS_TRANSPOSED_AT_ONCE = 256
+_TRIAL_QUERIES = 64
 _FEWEST_QUERIES_FOR_A_SCREEN = 3
 _FEWEST_QUERIES_TO_STUDY_THE_ROWS = 16
 
@@ -61,8 +62,17 @@ class DenseSearcher:
             rows = rows if numbers is None else numbers[rows]
             values = self._rows.subset(spread if numbers is None else rows)
             chunk = _Chunk(values, rows, self._metric, accumulator, len(queries))
-            for part in slices(len(queries), _ELEMENTS_AT_ONCE // max(len(rows), slab)):
+            for part in _blocks(len(queries), _ELEMENTS_AT_ONCE // max(len(rows), slab)):
                 chunk.search(part, queries.subset(part))
+
+
+def _blocks(queries: int, size: int) -> Iterator[slice]:
+    """Of many queries, a few go first, so that a method which fails has wasted little."""
+    first = min(size, _TRIAL_QUERIES) if queries > 8 * _TRIAL_QUERIES else 0
+    if first:
+        yield slice(0, first)
+    for part in slices(queries - first, size):
+        yield slice(first + part.start, first + part.stop)
 
 
 class _Chunk:

@@ -18,7 +18,7 @@ from fastnn._inputs.features import slices
 
 SLAB = 1024
 _MOST_SLACK = 1 / 16
-_MOST_ELEMENTS_KEPT = 2**23
+_MOST_ELEMENTS_KEPT = 2**24
 _LARGEST_SCALED_SQUARE = 1e30  # no float32 product or sum overflows below this
 _TINY = float(np.finfo(np.float64).tiny)
 
