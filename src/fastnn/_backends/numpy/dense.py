@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from fastnn._backends.copies import has_many_copies, without_surplus_copies
 from fastnn._backends.numpy.accumulators import Accumulator, accumulate
 from fastnn._backends.numpy.distances import keys_between
-from fastnn._backends.numpy.exact_products import keys_by_product
+from fastnn._backends.numpy.exact_products import ExactProduct
 from fastnn._backends.numpy.screen import SCREENS, SLAB, Screen
 from fastnn._base.types import Floats, Ints
 from fastnn._contract.collector import Nearest, Result
@@ -116,10 +116,14 @@ class _Chunk:
         )
 
     def _by_exact_product(self, part: slice, queries: Rows) -> bool:
-        keys = keys_by_product(queries, self._values, self._metric.key)
+        keys = self._exact_product.keys(queries)
         if keys is not None:
             self._accumulator.take_keys(part, self._rows, keys)
         return keys is not None
+
+    @functools.cached_property
+    def _exact_product(self) -> ExactProduct:
+        return ExactProduct(self._values, self._metric.key)
 
     def _all_keys(self, queries: Rows) -> Floats:
         count, width = self._values.shape

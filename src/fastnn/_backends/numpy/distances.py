@@ -58,9 +58,11 @@ def _fold(
     """Combine the features' terms from the first to the last."""
     if np.broadcast(left[0], right[0]).size < 256:  # too few pairs to repay a Python loop
         return combine.accumulate(term(left, right), axis=0)[-1]  # type: ignore[no-any-return]
-    total = term(left[0], right[0])
-    for one, other in zip(left[1:], right[1:], strict=True):
-        combine(total, term(one, other), out=total)
+    # Without broadcasting, all the terms take no more room than the points do.
+    terms = iter(term(left, right)) if left.shape == right.shape else map(term, left, right)
+    total: Array = np.ascontiguousarray(next(terms))
+    for each in terms:
+        combine(total, each, out=total)
     return total
 
 
