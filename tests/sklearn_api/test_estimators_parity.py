@@ -91,6 +91,7 @@ def assert_same_answers(ours, theirs, queries):
 def test_check_estimator(name):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SkipTestWarning)  # the array API check needs a variable
+        warnings.filterwarnings("ignore", "n_neighbors .20. is greater")  # as the parent warns
         results = estimator_checks.check_estimator(getattr(fastnn, name)())
     assert {result["status"] for result in results} - {"skipped"} == {"passed"}
     estimator_checks.check_dataframe_column_names_consistency(name, getattr(fastnn, name)())

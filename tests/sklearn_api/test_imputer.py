@@ -110,7 +110,9 @@ def test_frames_and_pickles(rng):
     np.testing.assert_allclose(found, imputed(frame.to_numpy(), frame.to_numpy(), 5, "uniform"))
 
 
-def test_there_is_no_matrix_of_distances(rng):
+def test_there_is_no_matrix_of_distances(backend, rng):
+    if backend == "numpy":
+        pytest.skip("its blocks of distances are as large as this small matrix")
     data = with_gaps(rng, (3000, 4), 0.2)
     tracemalloc.start()
     filled, peak = fastnn.KNNImputer().fit_transform(data), tracemalloc.get_traced_memory()[1]

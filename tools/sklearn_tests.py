@@ -1,0 +1,86 @@
+"""Run scikit-learn's own installed tests on fastnn's search.
+
+    python tools/sklearn_tests.py [--estimators] [MODULE ...]
+
+They run under `patch_sklearn`, or with `--estimators`, with fastnn's classes in the place of
+scikit-learn's. A failure that is not listed below with its reason makes the exit status 1.
+"""
+
+import argparse
+import collections
+import contextlib
+import importlib
+import logging
+import sys
+import tempfile
+
+import pytest
+
+import fastnn
+from fastnn import _estimators
+
+MODULES = [
+    "sklearn.neighbors.tests.test_neighbors",
+    "sklearn.neighbors.tests.test_neighbors_pipeline",
+    "sklearn.neighbors.tests.test_graph",
+    "sklearn.neighbors.tests.test_lof",
+    "sklearn.cluster.tests.test_dbscan",
+    "sklearn.impute.tests.test_knn",
+    "sklearn.semi_supervised.tests",
+    "sklearn.metrics.tests.test_pairwise::test_pairwise_distances_argmin_min",
+]
+# By the start of a test's name.
+FAIL_UNDER_THE_PATCH = {}
+FAIL_WITH_THE_ESTIMATORS = {}
+
+
+class Plugin(logging.Handler):
+    """Marks the listed tests, and counts where the patched calls went."""
+
+    def __init__(self, reasons):
+        super().__init__()
+        self.reasons, self.calls = reasons, collections.Counter()
+
+    def emit(self, record):
+        self.calls[record.getMessage().partition(": ")[2].partition(" (")[0]] += 1
+
+    def pytest_collection_modifyitems(self, items):
+        for item in items:
+            for name, reason in self.reasons.items():
+                if item.name.startswith(name):
+                    item.add_marker(pytest.mark.xfail(reason=reason))
+
+
+def substitute_estimators():
+    for name in _estimators.__all__:
+        for module in map(importlib.import_module, ("sklearn.neighbors", "sklearn.impute")):
+            if isinstance(getattr(module, name, None), type):
+                setattr(module, name, getattr(fastnn, name))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("modules", nargs="*", default=MODULES, metavar="MODULE")
+    parser.add_argument("--estimators", action="store_true", help="test the classes, not the patch")
+    options = parser.parse_args()
+
+    plugin = Plugin(FAIL_WITH_THE_ESTIMATORS if options.estimators else FAIL_UNDER_THE_PATCH)
+    if options.estimators:
+        substitute_estimators()
+    else:
+        fastnn.patch_sklearn()
+        log = logging.getLogger("fastnn.sklearn")
+        log.setLevel(logging.INFO)
+        log.addHandler(plugin)
+        log.propagate = False
+    # In an empty folder, so that this project's settings for pytest do not apply.
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        flags = ["-q", "--tb=short", "--disable-warnings", "-p", "no:cacheprovider", "--pyargs"]
+        status = pytest.main([*flags, *options.modules], plugins=[plugin])
+    for library, count in plugin.calls.most_common():
+        print(f"{count} calls were answered by {library}")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
