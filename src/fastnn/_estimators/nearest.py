@@ -37,6 +37,8 @@ class NearestSearch(Estimator):
             return super().kneighbors(X, n_neighbors, return_distance)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         queries, skip = self._queries(index, X)
+        if X is None and len(index.rows) == 1:
+            raise ValueError("the model was fitted on 1 sample, which has no neighbours; add rows")
         k = neighbour_count(k, len(index.rows) - (X is None), "n_neighbors")
         threads = threads_for(self.n_jobs, index.backend)
         keys, rows = index.nearest(queries, k, name="X", skip=skip, threads=threads)
