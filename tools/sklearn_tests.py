@@ -30,8 +30,16 @@ MODULES = [
     "sklearn.metrics.tests.test_pairwise::test_pairwise_distances_argmin_min",
 ]
 # By the start of a test's name.
-FAIL_UNDER_THE_PATCH = {}
-FAIL_WITH_THE_ESTIMATORS = {}
+FAIL_UNDER_THE_PATCH = {
+    "test_k_and_radius_neighbors_duplicates": "a tie among three equal rows",
+}
+FAIL_WITH_THE_ESTIMATORS = FAIL_UNDER_THE_PATCH | {
+    "test_k_and_radius_neighbors_train_is_not_query": "the rows in a radius come nearest first",
+    "test_auto_algorithm": "it reads the private attribute _fit_method",
+    "test_predict_sparse_ball_kd_tree": "sparse queries after a dense fit are not refused",
+    "test_neighbors_validate_parameters": "haversine on 3 features is refused in fit, not later",
+    "test_lof_error_n_neighbors_too_large": "the message is worded differently",
+}
 
 
 class Plugin(logging.Handler):

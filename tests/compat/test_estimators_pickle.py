@@ -16,6 +16,8 @@ import fastnn
 # Written once from `fitted_models()`, on the oldest NumPy and scikit-learn. Never write it again:
 # a new format gets a new file beside it.
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "estimators-1.pickle"
+# The same, from `more_models()`.
+MORE = FIXTURE.with_name("estimators-1-more.pickle")
 X = np.arange(60.0).reshape(20, 3) ** 2 % 17
 FRAME = pd.DataFrame(X, columns=[*"abc"])
 Y = np.arange(20) % 3
@@ -33,8 +35,19 @@ def fitted_models():
     ]
 
 
+def more_models():
+    return [
+        fastnn.LocalOutlierFactor(4, novelty=True, contamination=0.3).fit(X),
+        fastnn.RadiusNeighborsTransformer(radius=-300, metric="inner_product").fit(X),
+        fastnn.KNNImputer(n_neighbors=2).fit(np.where(X == 9, np.nan, X)),
+        fastnn.KNeighborsRegressor(3, metric="hamming").fit(X + 0.25, Y),
+    ]
+
+
 def answers(model):
     queries = (FRAME if hasattr(model, "feature_names_in_") else X) + 0.25
+    if isinstance(model, fastnn.KNNImputer):
+        return model.transform(np.where(X == 8, np.nan, queries))
     if hasattr(model, "transform"):
         return model.transform(queries).toarray(), model.get_feature_names_out()
     return model.predict(queries) if hasattr(model, "predict") else model.kneighbors(queries)
@@ -50,6 +63,10 @@ def test_the_stored_pickle_opens(backend):
     loaded = pickle.loads(FIXTURE.read_bytes())
     assert_same_models(loaded, fitted_models())
     oracle.assert_same(loaded[1].kneighbors(), oracle.search(X, None, 2, "manhattan"))
+
+
+def test_the_stored_pickle_of_the_other_classes_opens(backend):
+    assert_same_models(pickle.loads(MORE.read_bytes()), more_models())
 
 
 def test_a_pickle_loads_under_another_backend(backend):
@@ -68,7 +85,7 @@ def test_a_pickle_names_only_public_classes_and_numpy():
             modules.add(module)
             return super().find_class(module, name)
 
-    Recorder(io.BytesIO(pickle.dumps(fitted_models()))).load()
+    Recorder(io.BytesIO(pickle.dumps(fitted_models() + more_models()))).load()
     assert {module for module in modules if not module.startswith("numpy")} == {"fastnn"}
 
 

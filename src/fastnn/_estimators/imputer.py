@@ -42,9 +42,9 @@ class KNNImputer(Stored, impute.KNNImputer):  # type: ignore[misc]
         ndarray of shape (m, n_output_features)
             Without the columns that were empty in `fit`, unless ``keep_empty_features`` is set.
         """
-        # The patch calls this on scikit-learn's own class too, so it uses nothing of the subclass.
         if self.metric != "nan_euclidean":
-            return impute.KNNImputer.transform(self, X)
+            return super().transform(X)
+        # The patch calls this on scikit-learn's own class too, so it uses nothing of the subclass.
         check_is_fitted(self)
         marker = self.missing_values
         marked_by_nan = isinstance(marker, float | np.floating) and np.isnan(marker)
