@@ -112,7 +112,7 @@ def main(job: str = "", *arguments: str) -> None:
         setup("all", "lint")
         lint()
     elif job == "bench":
-        install("all", "peers")
+        install("all", "peers", *["hnswlib"] * ("million" in arguments))
         run(PYTHON, "-m", "bench", *arguments)
     elif job in ("wheel", "sanitize"):
         setup(*(["wheel"] if job == "wheel" else ["all", "test"]))

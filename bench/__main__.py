@@ -6,21 +6,7 @@ import sys
 import time
 import traceback
 
-SECTIONS = [
-    "main",
-    "graphs",
-    "small",
-    "awkward",
-    "held_out",
-    "calls",
-    "memory",
-    "embeddings",
-    "estimators",
-    "radius",
-    "documents",
-    "large",
-    "files",
-]
+from bench import ON_REQUEST, SECTIONS
 
 
 def run_sections(names):
@@ -54,11 +40,12 @@ def run_against(commit, names, budget):
 
 
 def main():
+    known = SECTIONS + ON_REQUEST
     parser = argparse.ArgumentParser("run.py bench", description=__doc__)
     parser.add_argument(
         "names",
         nargs="*",
-        help=f"{', '.join(SECTIONS)}; with --against, the names in bench/cases.py, or all",
+        help=f"{', '.join(known)}; with --against, the names in bench/cases.py, or all",
     )
     parser.add_argument(
         "--against",
@@ -81,8 +68,8 @@ def main():
 
     if options.against:
         run_against(options.against, options.names, options.seconds)
-    elif unknown := set(options.names) - set(SECTIONS):
-        parser.error(f"nothing is called {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
+    elif unknown := set(options.names) - set(known):
+        parser.error(f"nothing is called {', '.join(unknown)}; choose from {', '.join(known)}")
     else:
         run_sections(options.names or SECTIONS)
 

@@ -1,155 +1,108 @@
-"""Cross-validation, single queries, threads, growth and memory."""
+"""Cross-validation, single queries, threads and growth."""
 
-import resource
+import os
+import statistics
+import subprocess
 import sys
+import timeit
+from functools import partial
 
 import numpy as np
 
 import fastnn
-from bench.timing import THREADS, Comparison, best_time, in_own_process, markdown, table
-from bench.workloads import gauss
+from bench import cases, workloads
+from bench.timing import THREADS, Comparison, best_time, in_own_process, sized, table
 
 
-def _labelled(name):
-    if name == "WDBC":
-        return fastnn.datasets.load_wdbc()
-    return fastnn.datasets.make_gaussians(20_000, 30, random_state=0)
-
-
-def _validate(name):
-    data = _labelled(name)
-    return best_time(
-        lambda: fastnn.n_validator(data, 5, fastnn.nn_classify, random_state=0, threads=THREADS)
-    )
-
-
-def _cross_val_score(name):
-    from sklearn.model_selection import KFold, cross_val_score
-    from sklearn.neighbors import KNeighborsClassifier
-
-    data, folds = _labelled(name), KFold(5, shuffle=True, random_state=0)
-    X, y = np.ascontiguousarray(data[:, :-1]), data[:, -1]
-    return best_time(lambda: cross_val_score(KNeighborsClassifier(1), X, y, cv=folds))
+def _case(name):
+    backend, call, operations = cases.prepare(name)
+    with fastnn.use_backend(backend):
+        return best_time(call) / operations
 
 
 def _each(search, queries):
     return best_time(lambda: [search(query) for query in queries]) / len(queries)
 
 
-def _one_of_wdbc(library):
+def _million():
+    return workloads.gauss(sized(1_000_000), 128, 20, 10)
+
+
+def _fastnn_times():
+    names = ["validate-wdbc", "validate-20000", "one-query", "reused-index"]
+    names += ["gauss30-k1", "gauss30-k1:1", "gauss30-k1:numpy"]
+    times = {name: _case(name) for name in names}
+    times["reused-index:1"] = best_time(cases.reused_index(threads=1)[0])
+    rows, queries, k = _million()
+    times["one of a million"] = _each(
+        partial(fastnn.Index(rows, threads=THREADS).search, k=k), queries
+    )
+    tenfold = workloads.gauss(sized(1_000_000), 30, sized(10_000), 1)
+    times["tenfold"] = best_time(partial(fastnn.search, *tenfold, threads=THREADS))
+    return times
+
+
+def _sklearn_times():
     from scipy.spatial import cKDTree
+    from sklearn.model_selection import KFold, cross_val_score
+    from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
-    rows = fastnn.datasets.load_wdbc()[:, :-1]
-    if library == "fastnn":
-        return _each(fastnn.Index(rows[:469]).search, rows[469:])
-    return _each(cKDTree(rows[:469]).query, rows[469:])
+    def validate(data):
+        X, y, folds = data[:, :-1].copy(), data[:, -1], KFold(5, shuffle=True, random_state=0)
+        return best_time(lambda: cross_val_score(KNeighborsClassifier(1), X, y, cv=folds))
 
-
-def _one_of_a_million(library):
-    rows, queries, k = gauss(1_000_000, 128, 20, 10)
-    if library == "fastnn":
-        index, points = fastnn.Index(rows, threads=THREADS), queries
-    else:
-        import faiss
-
-        index, points = faiss.IndexFlatL2(128), queries.astype(np.float32)[:, None]
-        index.add(rows.astype(np.float32))
-    return _each(lambda query: index.search(query, k), points)
+    wdbc = fastnn.datasets.load_wdbc()
+    times = {"one-query": _each(cKDTree(wdbc[:469, :-1]).query, wdbc[469:, :-1])}
+    times |= {"validate-wdbc": validate(wdbc), "validate-20000": validate(cases.gaussians())}
+    rows, queries, k = workloads.load("gauss30-k1")
+    model = NearestNeighbors(algorithm="brute")
+    return times | {"gauss30-k1:numpy": best_time(lambda: model.fit(rows).kneighbors(queries, k))}
 
 
-def _search(rows=100_000, backend=None, threads=THREADS):
-    workload = gauss(rows, 30, 10_000, 1)
-    with fastnn.use_backend(backend or fastnn.available_backends()[0]):
-        return best_time(lambda: fastnn.search(*workload, threads=threads))
+def _faiss_time():
+    import faiss
+
+    rows, queries, k = _million()
+    index = faiss.IndexFlatL2(rows.shape[1])
+    index.add(rows.astype(np.float32))
+    return _each(partial(index.search, k=k), queries.astype(np.float32)[:, None])
 
 
-def _sklearn_search():
-    from sklearn.neighbors import NearestNeighbors
-
-    rows, queries, k = gauss(100_000, 30, 10_000, 1)
-    return best_time(lambda: NearestNeighbors(algorithm="brute").fit(rows).kneighbors(queries, k))
-
-
-def measure():
-    own = in_own_process
-    two_threads = own(_search)
-    return [
-        *(
-            Comparison(
-                f"`n_validator`, 5 folds, {name}",
-                "`cross_val_score`",
-                own(_cross_val_score, name),
-                own(_validate, name),
-            )
-            for name in ("WDBC", "20,000 x 30")
-        ),
-        Comparison(
-            "One query, built WDBC index",
-            "cKDTree",
-            own(_one_of_wdbc, "cKDTree"),
-            own(_one_of_wdbc, "fastnn"),
-        ),
-        Comparison(
-            "One query, built 1M x 128 index",
-            "faiss `IndexFlatL2`",
-            own(_one_of_a_million, "faiss"),
-            own(_one_of_a_million, "fastnn"),
-        ),
-        Comparison(
-            "gauss30-k1, two threads",
-            "one thread",
-            own(_search, 100_000, None, 1),
-            two_threads,
-        ),
-        Comparison(
-            "gauss30-k1 with 1M rows",
-            "100,000 rows, times ten",
-            10 * two_threads,
-            own(_search, 1_000_000),
-        ),
-        Comparison(
-            "gauss30-k1, NumPy backend",
-            "scikit-learn",
-            own(_sklearn_search),
-            own(_search, 100_000, "numpy"),
-        ),
-    ]
-
-
-def _peak_mib():
-    # Linux's getrusage carries the peak of the parent process across exec.
-    if sys.platform == "linux":
-        with open("/proc/self/status") as status:
-            return next(int(line.split()[1]) for line in status if "VmHWM" in line) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-
-
-def _memory(rows, width, queries, backend, algorithm):
-    """In MiB: the process's peak, the search's share of it beyond its output, and the rows."""
-    rng = np.random.default_rng(0)
-    data, points = rng.standard_normal((rows, width)), rng.standard_normal((queries, width))
-    before = _peak_mib()
-    with fastnn.use_backend(backend):
-        fastnn.search(data, points, algorithm=algorithm, threads=THREADS)
-    return _peak_mib(), _peak_mib() - before - 16 * queries / 2**20, data.nbytes / 2**20
-
-
-def memory_table():
-    compiled, rows = fastnn.available_backends()[0], []
-    for case in [
-        (100_000, 30, 40_000, compiled, "auto"),
-        (100_000, 30, 40_000, "numpy", "auto"),
-        (1_000_000, 30, 10_000, compiled, "auto"),
-        (1_000_000, 30, 100, compiled, "kd_tree"),
-        (1_000_000, 3, 250_000, compiled, "kd_tree"),
-    ]:
-        peak, working, size = in_own_process(_memory, *case)
-        shape = "{:,} x {}, {:,} queries".format(*case)
-        rows.append([shape, *case[3:], f"{size:.0f}", f"{working:.0f}", f"{peak:.0f}"])
-    header = ["Search", "Backend", "Algorithm", "Rows, MiB", "Working, MiB", "Process peak, MiB"]
-    return markdown(header, rows)
+def _beside_a_busy_core():
+    """Mean times on one thread and on all. The best run would hide the ones that stall."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
+    search = partial(fastnn.search, *workloads.load("landsat"))
+    spin = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
+    with subprocess.Popen(spin, stdout=subprocess.PIPE) as spinner:
+        try:
+            spinner.stdout.readline()
+            return [
+                statistics.mean(timeit.repeat(partial(search, threads=n), repeat=100, number=1))
+                for n in (1, THREADS)
+            ]
+        finally:
+            spinner.kill()
 
 
 def tables():
-    yield "calls", table(measure())
-    yield "memory", memory_table()
+    ours, theirs = in_own_process(_fastnn_times), in_own_process(_sklearn_times)
+    theirs |= {
+        "one of a million": in_own_process(_faiss_time),
+        "gauss30-k1": ours["gauss30-k1:1"],
+        "reused-index": ours["reused-index:1"],
+        "tenfold": 10 * ours["gauss30-k1"],
+    }
+    theirs["busy"], ours["busy"] = in_own_process(_beside_a_busy_core)
+    rows = {
+        "validate-wdbc": ("`n_validator`, 5 folds, WDBC", "`cross_val_score`"),
+        "validate-20000": ("`n_validator`, 5 folds, 20,000 x 30", "`cross_val_score`"),
+        "one-query": ("One query, built WDBC index", "cKDTree"),
+        "one of a million": ("One query, built 1M x 128 index", "faiss `IndexFlatL2`"),
+        "gauss30-k1": ("gauss30-k1, two threads", "one thread"),
+        "reused-index": ("One query and then 3,000, built 20,000 x 30 index", "one thread"),
+        "busy": ("landsat while another process holds a core, mean time", "one thread"),
+        "tenfold": ("gauss30-k1 with 1M rows", "100,000 rows, times ten"),
+        "gauss30-k1:numpy": ("gauss30-k1, NumPy backend", "scikit-learn"),
+    }
+    yield "calls", table(Comparison(*row, theirs[key], ours[key]) for key, row in rows.items())

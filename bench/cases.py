@@ -61,10 +61,10 @@ def tune():
     return (lambda: fastnn.tune_k(X, y, range(1, 26), **options).scores), 1
 
 
-def reused_index():
+def reused_index(threads=THREADS):
     """A batch of queries on an index whose last search was a light one."""
     rows, queries, k = workloads.gauss(sized(20_000), 30, sized(3000), 10)
-    index = fastnn.Index(rows, threads=THREADS)
+    index = fastnn.Index(rows, threads=threads)
     return (lambda: [index.search(queries[:1], k), index.search(queries, k)]), 1
 
 

@@ -3,19 +3,20 @@
 `python -m bench.documents` prints the 5-NN accuracies.
 """
 
-import os
-
 from bench.data import newsgroups
-from bench.timing import THREADS, Comparison, best_time, in_own_process, markdown, table
+from bench.timing import THREADS, Comparison, best_time, in_own_process, markdown, sized, table
 
 K = 10
 
 
+def corpus():
+    return [texts[: sized(len(texts))] for texts, _ in map(newsgroups, ("train", "test"))]
+
+
 def fastnn_seconds():
-    os.environ["OMP_NUM_THREADS"] = str(THREADS)  # read when fastnn is imported
     from fastnn import DocumentIndex
 
-    train, test = newsgroups("train")[0], newsgroups("test")[0]
+    train, test = corpus()
     whole = best_time(lambda: DocumentIndex(train).search_many(test, K))
     # No public call takes queries that are already vectors.
     index = DocumentIndex(train)
@@ -28,7 +29,7 @@ def peer_seconds():
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sparse_dot_topn import sp_matmul_topn
 
-    train, test = newsgroups("train")[0], newsgroups("test")[0]
+    train, test = corpus()
 
     def vectors():
         vectorizer = TfidfVectorizer(dtype=np.float32)

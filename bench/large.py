@@ -13,17 +13,11 @@ import numpy as np
 from distributed import Client, LocalCluster, wait
 
 import fastnn
-from bench.timing import THREADS, Comparison, best_time, in_own_process, table
+from bench.timing import THREADS, Comparison, in_own_process, sized, table, timed
 
 WIDTH = 30
 K = 10
 HEAP_LIMIT = 700 * 2**20
-
-
-def timed(call):
-    """The best time of `call`, and its result."""
-    results = []
-    return best_time(lambda: results.append(call()), budget=10), results[-1]
 
 
 def compared(task, peer, expected, found):
@@ -39,7 +33,7 @@ def search_file(path, queries, mapped):
     return timed(lambda: fastnn.search(data, queries, K, threads=THREADS))
 
 
-def larger_than_memory(rows=25_000_000, queries=2000):
+def larger_than_memory(rows, queries):
     rng = np.random.default_rng(0)
     points = rng.standard_normal((queries, WIDTH), dtype=np.float32)
     with tempfile.TemporaryDirectory() as folder:
@@ -54,7 +48,7 @@ def larger_than_memory(rows=25_000_000, queries=2000):
     return compared(task, "the same rows in memory", in_memory, mapped)
 
 
-def two_workers(rows=1_000_000, queries=20_000):
+def two_workers(rows, queries):
     rng = np.random.default_rng(0)
     data, points = rng.standard_normal((rows, WIDTH)), rng.standard_normal((queries, WIDTH))
     alone = timed(lambda: fastnn.search(data, points, K, threads=THREADS))
@@ -73,13 +67,18 @@ def two_workers(rows=1_000_000, queries=20_000):
             ]
         ).persist()
         wait(stored)
+        # The workers import fastnn off the clock.
+        dask.compute(*fastnn.distributed.search(stored, points[:1], K))
         spread = timed(lambda: dask.compute(*fastnn.distributed.search(stored, points, K)))
     task = f"{rows:,} x {WIDTH}, {queries:,} queries, {THREADS} one-thread workers"
     return compared(task, f"one process with {THREADS} threads", alone, spread)
 
 
 def measure() -> list[Comparison]:
-    return [larger_than_memory(), two_workers()]
+    return [
+        larger_than_memory(sized(25_000_000), sized(2000)),
+        two_workers(sized(1_000_000), sized(20_000)),
+    ]
 
 
 def tables():

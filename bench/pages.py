@@ -4,6 +4,7 @@ import importlib
 import re
 from pathlib import Path
 
+from bench import SEARCH_SECTIONS
 from bench.timing import TOY
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -23,6 +24,9 @@ def write(marker, text):
 
 
 def run_section(name):
-    tables = importlib.import_module(f"bench.{name}").tables()
+    if name in SEARCH_SECTIONS:
+        tables = getattr(importlib.import_module("bench.searches"), name.replace("-", "_"))()
+    else:
+        tables = importlib.import_module(f"bench.{name}").tables()
     if homeless := [marker for marker, text in tables if not write(marker, text)]:
         raise LookupError(f"no page has a marker for {', '.join(homeless)}")

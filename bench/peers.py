@@ -1,196 +1,188 @@
-"""Exact search against the other CPU libraries: build + search, one process a library."""
+"""Times build + search for several libraries, each in one process of its own.
 
-import importlib
-import importlib.metadata
+Every setting of every peer is first projected from a share of the queries. Only those that could
+be the fastest peer, or that take little time, are then run in full.
+"""
+
+import functools
 import math
-import os
-import statistics
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from bench.timing import THREADS, best_time, in_own_process
+from bench.libraries import APPROXIMATE, LIBRARIES, OURS, PEERS, version
+from bench.timing import THREADS, new_process, timed
 
-
-def _fastnn(data, queries, k, backend, _):
-    import fastnn
-
-    with fastnn.use_backend(backend or fastnn.available_backends()[0]):
-        return fastnn.search(data, queries, k, threads=THREADS).indices
-
-
-def _sklearn(data, queries, k, algorithm, batch, module="sklearn.neighbors"):
-    # Its brute search uses OpenMP by itself, and n_jobs only slows its small calls.
-    jobs = THREADS if algorithm == "kd_tree" and batch > 1000 else None
-    model = importlib.import_module(module).NearestNeighbors(algorithm=algorithm, n_jobs=jobs)
-    return model.fit(data).kneighbors(queries, k)[1]
-
-
-def _intelex(data, queries, k, algorithm, batch):
-    return _sklearn(data, queries, k, algorithm, batch, "sklearnex.neighbors")
-
-
-def _faiss(data, queries, k, *_):
-    import faiss
-
-    return faiss.knn(queries, data, k)[1]
-
-
-def _pykdtree(data, queries, k, leaf, _):
-    from pykdtree.kdtree import KDTree
-
-    return KDTree(data, leafsize=leaf).query(queries, k)[1]
-
-
-def _ckdtree(data, queries, k, balanced, batch):
-    from scipy.spatial import cKDTree
-
-    workers = THREADS if batch > 500 else 1
-    return cKDTree(data, balanced_tree=balanced).query(queries, k, workers=workers)[1]
-
-
-class Library(NamedTuple):
-    package: str
-    search: object
-    """Its last argument is the size of the whole batch, even when only a share is timed."""
-    settings: tuple
-    """The fastest of these counts."""
-    dtype: type = np.float64
-    most_features: float = math.inf
-
-
-PEERS = {
-    "scikit-learn": Library("scikit-learn", _sklearn, ("brute", "kd_tree")),
-    "intelex": Library("scikit-learn-intelex", _intelex, ("brute", "kd_tree"), np.float32),
-    "faiss": Library("faiss-cpu", _faiss, (None,), np.float32),
-    "pykdtree": Library("pykdtree", _pykdtree, (16, 48), most_features=127),
-    "cKDTree": Library("scipy", _ckdtree, (False, True)),
-}
-OURS = {
-    "fastnn": Library("fastnn-exact", _fastnn, (None,)),
-    "fastnn AVX2": Library("fastnn-exact", _fastnn, ("avx2",)),
-}
-LIBRARIES = OURS | PEERS
-
-# A run that would take longer than this, and than ten times fastnn's, is timed on a share of the
-# queries and scaled up. The fastest peer of a workload is always run in full.
-LONGEST_SECONDS = 2.5
 CHECKED_QUERIES = 200
+# A projection stands only if it exceeds both this time and this multiple of the fastest peer's.
+CHEAP_SECONDS, CLOSE = 1.0, 1.3
+# Past this multiple of the fastest peer's time, a rough projection will do.
+HOPELESS = 4
+# Libraries hand out queries in blocks, so a smaller share can leave a thread idle.
+FAIR_SHARE = 1024
 
 
 class Result(NamedTuple):
     seconds: float
-    wrong: float
-    """The share of checked queries whose neighbours are not at the true distances, in order."""
-    scaled: bool
+    found: np.ndarray
+    """The neighbours of the first queries."""
+    projected: bool = False
+    wrong: float = math.nan
+    """The share of those queries whose neighbours are not at the true distances, in order."""
 
 
-def version(name):
-    if name in OURS:
-        import fastnn
-
-        backend = OURS[name].settings[0]
-        return fastnn.__version__ if backend in (None, *fastnn.available_backends()) else None
-    try:
-        return importlib.metadata.version(LIBRARIES[name].package)
-    except importlib.metadata.PackageNotFoundError:
-        return None
+@functools.lru_cache(1)
+def _load(path, dtype):
+    """A graph's queries are its rows, and its k counts each row itself."""
+    with np.load(path) as saved:
+        rows = np.asarray(saved["rows"], dtype)
+        if "queries" in saved:
+            return rows, np.asarray(saved["queries"], dtype), int(saved["k"])
+        return rows, rows, int(saved["k"]) + 1
 
 
-def squared_distances(query, rows):
-    return np.square(rows - query).sum(axis=1)
+@functools.cache
+def _warm_up(name, setting):
+    """Import the library, and let it compile what it will."""
+    library = LIBRARIES[name]
+    rows = np.random.default_rng(0).normal(size=(5000, 32)).astype(library.dtype)
+    library.build(rows, setting, 32)(rows[:32], 5)
 
 
-def true_distances(data, queries, k):
+def _run(name, setting, path):
+    library = LIBRARIES[name]
+    rows, queries, k = _load(path, library.dtype)
+    _warm_up(name, setting)
+    if name in OURS and queries is rows:
+        seconds, others = timed(lambda: library.build(rows, setting, len(rows))(None, k - 1), 0.5)
+        found = np.column_stack([np.arange(len(rows)), others])
+    else:
+        seconds, found = timed(lambda: library.build(rows, setting, len(queries))(queries, k), 0.5)
+    return Result(seconds, found.reshape(-1, k)[:CHECKED_QUERIES])
+
+
+def _project(name, setting, path, fastest):
+    """The build's time, and that of all queries from a line through two shares of them."""
+    library = LIBRARIES[name]
+    rows, queries, k = _load(path, library.dtype)
+    _warm_up(name, setting)
+    count = len(queries)
+    building, search = timed(lambda: library.build(rows, setting, count), 0, 1)
+
+    def run(share):
+        return timed(lambda: search(queries[:share], k), 0, 1)
+
+    few, more = 8, 32
+    short = min(run(few)[0] for _ in range(2))
+    while True:
+        more = min(more, count)
+        long, found = run(more)
+        seconds = building + long + (long - short) * (count - more) / (more - few)
+        is_hopeless = long > 0.2 and seconds > HOPELESS * fastest
+        is_fair = more >= FAIR_SHARE and long > max(0.2, seconds / 40)
+        if more == count or (long > 2 * short and (is_hopeless or is_fair)):
+            return Result(seconds, found.reshape(-1, k)[:CHECKED_QUERIES], projected=True)
+        more *= 4 if long < 0.1 else 2
+
+
+def _true_distances(rows, queries, k):
     from scipy.spatial.distance import cdist
 
-    lists = (cdist(query[None], data, "sqeuclidean")[0] for query in queries[:CHECKED_QUERIES])
-    return np.array([np.sort(np.partition(row, k - 1)[:k]) for row in lists])
+    def nearest(block):
+        return np.sort(np.partition(cdist(rows, block, "sqeuclidean").T, k - 1)[:, :k])
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return np.vstack(list(pool.map(nearest, np.array_split(queries, 20))))
 
 
-def _projected(search, count):
-    """The time for `count` queries, from those for two shares of them."""
-    few, more = 16, 64
-    short = best_time(lambda: search(few), 0.5, runs=1)
-    while True:
-        long = best_time(lambda n=more: search(n), 0, runs=1)
-        if more >= count:
-            return long
-        if long > max(2 * short, 0.3):
-            return short + (long - short) * (count - few) / (more - few)
-        more = min(4 * more, count)
+def _checked(results, rows, queries, k):
+    """The results, each with its share of wrong lists."""
+    rows = np.asarray(rows, np.float64)
+    queries, k = (rows, k + 1) if queries is None else (queries, k)
+    queries = np.asarray(queries[:CHECKED_QUERIES], np.float64)
+    truth = _true_distances(rows, queries, k)
+
+    def wrong(found):
+        lists = zip(queries, found, truth, strict=False)
+        distances = ((np.square(rows[i] - query).sum(axis=1), true) for query, i, true in lists)
+        return np.mean([not np.allclose(*pair, rtol=1e-13, atol=0) for pair in distances])
+
+    return {name: each._replace(wrong=wrong(each.found)) for name, each in results.items()}
 
 
-def time_library(name, path, limit):
-    library = LIBRARIES[name]
-    data, queries, k, truth = np.load(path).values()
-    rows, points = data.astype(library.dtype), queries.astype(library.dtype)
-    count = len(queries)
-    searches = [
-        lambda n, setting=setting: library.search(rows, points[:n], int(k), setting, count)
-        for setting in library.settings
-    ]
-    library.search(rows[:500], points[:16], 1, library.settings[0], count)  # imports it
-    is_projected = count > 1000 and name in PEERS
-    projections = [_projected(search, count) if is_projected else 0 for search in searches]
-    best = min(projections)
-    scaled = best > limit
-    if scaled:
-        seconds, search = best, searches[projections.index(best)]
-    else:
-        likely = [s for s, time in zip(searches, projections, strict=True) if time <= 2 * best]
-        times = [best_time(lambda s=s: s(count), 1.0) for s in likely]
-        seconds, search = min(times), likely[times.index(min(times))]
-    # Libraries choose their arithmetic by the size of the batch, so the check keeps the batch.
-    found = search(CHECKED_QUERIES if scaled else count).reshape(-1, k)[: len(truth)]
-    got = np.array([squared_distances(q, data[i]) for q, i in zip(queries, found, strict=False)])
-    return Result(seconds, (~np.isclose(got, truth, rtol=1e-13, atol=0)).any(axis=1).mean(), scaled)
+class Contest:
+    """Holds a process for each library that is installed, from one workload to the next."""
 
+    def __init__(self, names):
+        self.names = names
+        self.processes = {name: new_process() for name in names if version(name)}
 
-def measure(workloads):
-    """For each workload, each library's Result; None where data or a library is missing."""
-    os.environ["OMP_NUM_THREADS"] = str(THREADS)
-    results = {}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "workload.npz"
-        for workload, (make, _) in workloads.items():
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes.values():
+            process.shutdown()
+
+    def _ask(self, function, name, *arguments):
+        """The result, or None if a peer fails."""
+        try:
+            return self.processes[name].submit(function, name, *arguments).result()
+        except Exception as error:
+            if name in OURS:
+                raise
+            print(f"{name} failed: {error!r}", file=sys.stderr)
+            self.processes[name].shutdown()
+            self.processes[name] = new_process()
+            return None
+
+    def _time(self, path, shape):
+        """Each library's best result on the workload saved at `path`."""
+        results, fastest = {}, math.inf
+        for name in self.processes:
+            for setting in LIBRARIES[name].settings(*shape):
+                if name in OURS | APPROXIMATE:
+                    result = self._ask(_run, name, setting, path)
+                elif result := self._ask(_project, name, setting, path, fastest):
+                    fastest = min(fastest, result.seconds)
+                if result:
+                    results[name, setting] = result
+
+        def best(name):
+            own = (each for (owner, _), each in results.items() if owner == name)
+            return min(own, key=lambda each: each.seconds)
+
+        fastest = math.inf
+        for (name, setting), result in sorted(results.items(), key=lambda item: item[1].seconds):
+            seconds = result.seconds
+            # A first run of a small search is mostly noise, so it rules out no setting.
+            matters = seconds < max(CHEAP_SECONDS / 10, 2 * best(name).seconds)
+            if name in PEERS and matters and seconds < max(CHEAP_SECONDS, CLOSE * fastest):
+                results[name, setting] = result = self._ask(_run, name, setting, path) or result
+                fastest = min(fastest, result.seconds)
+        return {name: best(name) for name, _ in results}
+
+    def run(self, names):
+        """For each workload, the Result of each library that suits it; None if it has no data."""
+        from bench import workloads
+
+        results = dict.fromkeys(names)
+        for workload in names:
+            start = time.perf_counter()
             try:
-                data, queries, k = make()
+                rows, queries, k = workloads.load(workload)
             except (FileNotFoundError, ModuleNotFoundError) as error:
                 print(f"{workload}: missing ({error})", file=sys.stderr)
-                results[workload] = None
                 continue
-            np.savez(path, data, queries, k, true_distances(data, queries, k))
-            row = results[workload] = dict.fromkeys(LIBRARIES)
-            limit = math.inf
-            for name in filter(version, LIBRARIES):
-                if data.shape[1] > LIBRARIES[name].most_features:
-                    continue
-                row[name] = in_own_process(time_library, name, path, limit)
-                limit = max(LONGEST_SECONDS, 10 * row["fastnn"].seconds)
-            while row[name := fastest_peer(row)].scaled:
-                row[name] = in_own_process(time_library, name, path, math.inf)
-            times = (f"{name} {r.seconds * 1e3:.4g}" for name, r in row.items() if r)
-            print(f"{workload}: {ratio(row):.2f}x; ms: {', '.join(times)}", file=sys.stderr)
-    return results
-
-
-def fastest_peer(row):
-    return min(filter(row.get, PEERS), key=lambda name: row[name].seconds)
-
-
-def ratio(row, ours="fastnn"):
-    return row[fastest_peer(row)].seconds / row[ours].seconds
-
-
-def mean_ratio(results, ours="fastnn"):
-    return statistics.geometric_mean(ratio(row, ours) for row in results.values() if row)
-
-
-if __name__ == "__main__":
-    from bench.workloads import ALL
-
-    print(f"{mean_ratio(measure({name: ALL[name] for name in sys.argv[1:] or ALL})):.2f}")
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, f"{workload}.npz")
+                np.savez(path, rows=rows, k=k, **({} if queries is None else {"queries": queries}))
+                row = results[workload] = _checked(self._time(path, rows.shape), rows, queries, k)
+            times = ", ".join(f"{name} {each.seconds * 1e3:.4g}" for name, each in row.items())
+            print(f"{workload} ({time.perf_counter() - start:.0f} s), ms: {times}", file=sys.stderr)
+        return results

@@ -1,0 +1,61 @@
+"""The sections that set fastnn's searches and graphs beside other libraries'."""
+
+import io
+from functools import partial
+
+import fastnn
+from bench import libraries, report, workloads
+from bench.pages import ROOT
+from bench.peers import Contest
+from bench.timing import THREADS, TOY, best_time, duration, markdown
+
+
+def compared(names, *groups):
+    """A table for each (marker, workloads)."""
+    with Contest(names) as contest:
+        for marker, group in groups:
+            yield marker, report.comparison(contest.run(group), names)
+
+
+def main():
+    yield "machine", report.machine()
+    with Contest(libraries.usual()) as contest:
+        results = contest.run(workloads.MAIN)
+    yield "main", report.comparison(results, contest.names)
+    yield "headline", report.headline(results["gauss30-k1"])
+    report.draw(results, io.BytesIO() if TOY else ROOT / "docs/images/performance.png")
+
+
+def small():
+    return compared(libraries.usual(), ("small", workloads.SMALL))
+
+
+def awkward():
+    return compared(libraries.usual(), ("awkward", workloads.AWKWARD))
+
+
+def held_out():
+    return compared(libraries.usual(), ("held-out", workloads.HELD_OUT))
+
+
+def degenerate():
+    names = ["fastnn", "fastnn NumPy", "intelex", "faiss", "scikit-learn"]
+    return compared(names, ("degenerate", workloads.DEGENERATE))
+
+
+def graphs():
+    # Both tables come from one set of processes, since pynndescent compiles itself in each.
+    held_out = [f"graph-{name}" for name in workloads.HELD_OUT]
+    names = ["fastnn", "pynndescent", *libraries.PEERS]
+    return compared(names, ("graphs", workloads.GRAPHS), ("held-out graphs", held_out))
+
+
+def growth():
+    rows, _, k = workloads.load("graph-fashion")
+    counts = [len(rows) // share for share in (10, 5, 2, 1)]
+    times = [best_time(partial(fastnn.search, rows[:n], None, k, threads=THREADS)) for n in counts]
+    lines = [
+        [f"{n:,}", duration(seconds), f"{seconds / times[0]:.1f}", f"{(n / counts[0]) ** 2:.0f}"]
+        for n, seconds in zip(counts, times, strict=True)
+    ]
+    yield "growth", markdown(["Rows", "Time", "Growth of the time", "Growth of the pairs"], lines)
