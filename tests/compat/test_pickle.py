@@ -53,9 +53,44 @@ def test_format_1_opens_with_column_names(backend):
     oracle.assert_same(index.search(queries, 3), oracle.search(DATA, [[1, 2, 9]], 3, "manhattan"))
 
 
+def test_format_2_opens(backend):
+    index = pickle.loads((FIXTURES / "index-2.pickle").read_bytes())
+    kept = np.array([0, 1, 3, 4, 5, 6])
+    distances, places = oracle.search(DATA[kept], None, 3, "manhattan")
+    oracle.assert_same(index.search(None, 3), (distances, kept[places]))
+    assert index.add([1, 2, 3]).tolist() == [8]
+
+
+def test_format_1_is_written_until_a_row_is_removed():
+    index = fastnn.Index(DATA)
+    index.add(DATA)
+    assert index.__getstate__()["format"] == 1
+    index.remove(15)
+    assert index.__getstate__()["format"] == 2
+    assert b"fastnn._" not in pickle.dumps(index)
+
+
+@pytest.mark.parametrize("array", ["starts", "columns", "values"])
+def test_a_changed_byte_in_a_sparse_array_is_refused(backend, array):
+    index = pickle.loads((FIXTURES / "index-1-sparse.pickle").read_bytes())
+    stored, part = pickle.dumps(index), index.__getstate__()["data"][array].tobytes()
+    for place in range(stored.index(part), stored.index(part) + len(part)):
+        with pytest.raises(ValueError, match="is damaged"):
+            pickle.loads(stored[:place] + bytes([stored[place] ^ 1]) + stored[place + 1 :])
+
+
+@pytest.mark.parametrize("array", ["starts", "columns"])
+def test_so_is_a_wild_index_in_a_pickle_without_a_checksum(backend, array):
+    stored = (FIXTURES / "index-1-sparse.pickle").read_bytes()
+    part = pickle.loads(stored).__getstate__()["data"][array].tobytes()
+    for place in range(stored.index(part), stored.index(part) + len(part)):
+        with pytest.raises(ValueError, match="is damaged"):
+            pickle.loads(stored[:place] + bytes([stored[place] ^ 128]) + stored[place + 1 :])
+
+
 def test_a_newer_format_is_refused():
-    state = fastnn.Index([[0]]).__getstate__() | {"format": 2}
-    with pytest.raises(ValueError, match="format 2 by a newer fastnn; upgrade"):
+    state = fastnn.Index([[0]]).__getstate__() | {"format": 3}
+    with pytest.raises(ValueError, match="format 3 by a newer fastnn; upgrade"):
         fastnn.Index.__new__(fastnn.Index).__setstate__(state)
 
 

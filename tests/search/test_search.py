@@ -171,7 +171,7 @@ def test_index_copies_even_a_read_only_view(backend, rng):
 
 def test_index_can_borrow(rng):
     data = rng.normal(size=(50, 3))
-    assert np.shares_memory(fastnn.Index(data, copy=False)._finder.rows, data)
+    assert np.shares_memory(fastnn.Index(data, copy=False)._snapshot.whole.rows, data)
 
 
 @every_algorithm

@@ -1,20 +1,25 @@
 """The public search: `search`, `Index` and `Neighbors`."""
 
-import dataclasses
+import os
+import threading
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastnn._base.arguments import neighbour_count
+from fastnn._backends.registry import current_backend
+from fastnn._base.arguments import neighbour_count, whole_number
+from fastnn._base.resources import as_threads
 from fastnn._base.types import Floats, Ints
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import as_metric
-from fastnn._inputs.columns import column_names, in_training_order
+from fastnn._inputs.columns import Names, column_names, in_training_order
 from fastnn._inputs.features import LazyRows, Matrix, as_queries, as_training
+from fastnn._search import stored
 from fastnn._search.exact_index import ExactIndex, own_rows
-
-_PICKLE_FORMAT = 1
+from fastnn._search.row_numbers import as_mask, as_row_numbers
+from fastnn._search.selection import Selection
+from fastnn._search.snapshot import Options, Snapshot
 
 
 class Neighbors(NamedTuple):
@@ -30,9 +35,6 @@ class Neighbors(NamedTuple):
 
     distances: Floats
     indices: Ints
-
-
-Neighbors.__module__ = "fastnn"  # pickles name the class by its public path
 
 
 def search(
@@ -57,7 +59,8 @@ def search(
     k : int, default 1
         How many neighbours.
     metric : str, default "euclidean"
-        "euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev" or "minkowski".
+        "euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", "minkowski",
+        "inner_product", "haversine", "hamming" or "nan_euclidean".
     p : float, default 2
         The power of the Minkowski metric, at least 1.
     algorithm : {"auto", "brute", "kd_tree"}, default "auto"
@@ -77,22 +80,23 @@ def search(
     >>> fastnn.search([[0, 0], [3, 4], [6, 8]], [[6, 8]], k=2)
     Neighbors(distances=array([[0., 5.]]), indices=array([[2, 1]]))
     """
-    index = Index.__new__(Index)
-    index._names = column_names(data)
-    index._finder = ExactIndex(
+    names = column_names(data)
+    index = ExactIndex(
         as_training(data, "data"),
         as_metric(metric, p),
         algorithm=algorithm,
         threads=threads,
         reused=progress,
     )
-    return index.search(queries, k, progress=progress)
+    return _nearest(index, names, queries, k, progress)
 
 
 class Index:
-    """Training rows prepared for many searches.
+    """Rows prepared for many searches.
 
-    It can be pickled, and searched from several threads at once.
+    Rows are numbered from 0 in the order of their arrival, and `len` counts those that remain. Any
+    number of threads may use an index at once: a search sees it before a change or after it. It can
+    be saved or pickled.
 
     Parameters
     ----------
@@ -111,7 +115,9 @@ class Index:
     array([[2, 1]])
     """
 
-    __module__ = "fastnn"  # pickles name the class by its public path
+    _snapshot: Snapshot
+    _names: Names
+    _changing: threading.Lock
 
     def __init__(
         self,
@@ -126,43 +132,64 @@ class Index:
         rows = as_training(data, "data")
         if copy and not isinstance(rows, Csr):  # sparse rows were copied by their conversion
             rows = np.array(rows[:], order="C")
-        self._names = column_names(data)
-        self._finder = ExactIndex(
-            rows, as_metric(metric, p), algorithm=algorithm, threads=threads, reused=True
-        )
+        options = Options(as_metric(metric, p), algorithm, as_threads(threads), current_backend())
+        self._hold(Snapshot.of(options, rows, borrowed=not copy), column_names(data))
 
-    def search(self, queries: Any, k: int = 1, *, progress: bool = False) -> Neighbors:
+    def search(
+        self, queries: Any, k: int = 1, *, where: Any = None, progress: bool = False
+    ) -> Neighbors:
         """Find each query's k nearest rows.
 
         Parameters
         ----------
         queries : array-like or sparse matrix of shape (m, d) or (d,), or None
-            ``None`` searches each training row against the others.
+            ``None`` searches each remaining row, in order, against the others.
         k : int, default 1
             How many neighbours.
+        where : array-like of bool or int, optional
+            The only rows that may be found: a mask with a place for every row number, removed rows
+            included, or the numbers themselves.
         progress : bool, default False
             Show a tqdm bar on standard error.
 
         Returns
         -------
         Neighbors
-            Distances and indices, each of shape (m, k).
-        """
-        finder = self._finder
-        k = neighbour_count(k, len(finder.rows) - (queries is None))
-        matrix, skip = self._prepared(queries)
-        keys, rows = finder.nearest(matrix, k, skip=skip, progress=progress)
-        return Neighbors(finder.metric.report(keys), rows)
+            Distances and row numbers, each of shape (m, k).
 
-    def within(self, queries: Any, radius: float) -> list[Neighbors]:
+        Examples
+        --------
+        >>> fastnn.Index([[0], [1], [5]]).search([4], where=[True, True, False]).indices
+        array([[1]])
+        """
+        snapshot = self._snapshot
+        if snapshot.whole is not None and where is None:
+            return _nearest(snapshot.whole, self._names, queries, k, progress)
+        selection = _selected(snapshot, where)
+        available = max(0, selection.size - (queries is None))
+        if where is not None and whole_number(k, "k") > available:
+            others = " besides the query itself" if queries is None and selection.size else ""
+            raise ValueError(
+                f"k={k} is more than the {available} remaining rows that where allows{others}; "
+                "allow more rows, or ask for fewer"
+            )
+        k = neighbour_count(k, available)
+        keys, rows = selection.nearest(self._queries(queries), k, progress)
+        return Neighbors(snapshot.options.metric.report(keys), rows)
+
+    def within(self, queries: Any, radius: Any, *, where: Any = None) -> list[Neighbors]:
         """Find the rows at most `radius` from each query.
 
         Parameters
         ----------
         queries : array-like or sparse matrix of shape (m, d) or (d,), or None
-            ``None`` searches each training row against the others.
-        radius : float
-            Compared with the reported distance; the boundary is included.
+            ``None`` searches each remaining row, in order, against the others.
+        radius : float or array-like of shape (m,)
+            One for all queries, or one for each. It is compared with the reported distance, and
+            the boundary is included.
+        where : array-like of bool or int, optional
+            The only rows that may be found: a mask with a place for every row number, removed rows
+            included, or the numbers themselves.
 
         Returns
         -------
@@ -174,47 +201,183 @@ class Index:
         >>> fastnn.Index([[0], [1], [5]]).within([0], 1)
         [Neighbors(distances=array([0., 1.]), indices=array([0, 1]))]
         """
-        matrix, skip = self._prepared(queries)
-        starts, keys, rows = self._finder.within(matrix, radius, skip=skip)
-        distances = self._finder.metric.report(keys)
+        snapshot = self._snapshot
+        starts, keys, rows = _selected(snapshot, where).within(self._queries(queries), radius)
+        distances = snapshot.options.metric.report(keys)
         return [Neighbors(distances[a:b], rows[a:b]) for a, b in pairwise(starts.tolist())]
 
+    def count(self, queries: Any, radius: Any, *, where: Any = None) -> Ints:
+        """Count the rows at most `radius` from each query, without storing them.
+
+        Parameters
+        ----------
+        queries : array-like or sparse matrix of shape (m, d) or (d,), or None
+            ``None`` searches each remaining row, in order, against the others.
+        radius : float or array-like of shape (m,)
+            One for all queries, or one for each. It is compared with the reported distance, and
+            the boundary is included.
+        where : array-like of bool or int, optional
+            The only rows that may be found: a mask with a place for every row number, removed rows
+            included, or the numbers themselves.
+
+        Returns
+        -------
+        ndarray of int64, of shape (m,)
+            The lengths of the lists that `within` gives.
+
+        Examples
+        --------
+        >>> fastnn.Index([[0], [1], [5]]).count([[0], [9]], [1, 4]).tolist()
+        [2, 1]
+        """
+        return _selected(self._snapshot, where).count(self._queries(queries), radius)
+
+    def pairs(self, radius: float) -> tuple[Ints, Floats]:
+        """Find each pair of rows that are at most `radius` apart, once.
+
+        Parameters
+        ----------
+        radius : float
+            Compared with the reported distance; the boundary is included.
+
+        Returns
+        -------
+        rows : ndarray of int64, of shape (p, 2)
+            Row numbers i < j, sorted by i and then by j.
+        distances : ndarray of float64, of shape (p,)
+            The distance of each pair.
+
+        Examples
+        --------
+        >>> rows, distances = fastnn.Index([[0], [1], [5]]).pairs(4)
+        >>> rows.tolist(), distances.tolist()
+        ([[0, 1], [1, 2]], [1.0, 4.0])
+        """
+        snapshot = self._snapshot
+        rows, keys = Selection(snapshot).pairs(radius)
+        return rows, snapshot.options.metric.report(keys)
+
+    def add(self, rows: Any) -> Ints:
+        """Add a copy of some rows. If any is refused, none is added.
+
+        No value is rounded: rows that the index's type cannot hold exactly keep a wider type.
+
+        Parameters
+        ----------
+        rows : array-like or sparse matrix of shape (m, d) or (d,)
+            In any form that queries may have.
+
+        Returns
+        -------
+        ndarray of int64, of shape (m,)
+            Their row numbers, which follow all that were given out before.
+
+        Examples
+        --------
+        >>> index = fastnn.Index([[0], [1]])
+        >>> index.add([[5], [7]]).tolist()
+        [2, 3]
+        """
+        matrix = _like_training(rows, "rows", self._names, self._snapshot.empty.shape[1])
+        block = matrix[:] if isinstance(matrix, LazyRows) else matrix
+        with self._changing:
+            first = self._snapshot.issued
+            self._snapshot = self._snapshot.with_rows(block)
+        return np.arange(first, first + len(block), dtype=np.int64)
+
+    def remove(self, numbers: Any) -> None:
+        """Remove some rows. The others keep their numbers, and no number is used again.
+
+        Parameters
+        ----------
+        numbers : int or array-like of int
+            If one of them is not that of a remaining row, none is removed.
+
+        Examples
+        --------
+        >>> index = fastnn.Index([[0], [1], [5]])
+        >>> index.remove([1])
+        >>> len(index), index.search([2], k=2).indices.tolist()
+        (2, [[0, 2]])
+        """
+        chosen = as_row_numbers(numbers, self._snapshot.issued)
+        with self._changing:
+            self._snapshot = self._snapshot.without_rows(chosen)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the remaining rows, their numbers and the parameters to one file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Used as it is, with no suffix added. It is replaced whole, or not at all.
+        """
+        stored.save(self._snapshot, self._names, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, mmap: bool = False) -> Self:
+        """Read a file that `save` wrote. A damaged or truncated one raises ValueError.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. It holds no pickle, so loading runs no code from it.
+        mmap : bool, default False
+            Leave dense rows on disk. The file must not be edited while the index lives.
+
+        Returns
+        -------
+        Index
+            On the current backend. Changes to it do not reach the file.
+        """
+        index = cls.__new__(cls)
+        index._hold(*stored.load(path, bool(mmap)))
+        return index
+
+    def __len__(self) -> int:
+        return self._snapshot.size
+
+    def __bool__(self) -> bool:
+        """Always true, so that ``if index:`` still tells an index, even an empty one, from None."""
+        return True
+
     def __repr__(self) -> str:
-        finder = self._finder
-        rows, features = finder.rows.shape
-        return f"<fastnn.Index: {rows} x {features}, {finder.metric.name}, {finder.backend.name}>"
+        snapshot = self._snapshot
+        shape, options = f"{snapshot.size} x {snapshot.empty.shape[1]}", snapshot.options
+        return f"<fastnn.Index: {shape}, {options.metric.name}, {options.backend.name}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        finder = self._finder
-        rows = finder.rows[:] if isinstance(finder.rows, LazyRows) else finder.rows
-        return {
-            "format": _PICKLE_FORMAT,
-            "data": dataclasses.asdict(rows) if isinstance(rows, Csr) else rows,
-            "names": self._names,
-            "metric": finder.metric.name,
-            "p": finder.metric.power,
-            "algorithm": finder.algorithm,
-            "threads": finder.threads,
-        }
+        return stored.to_state(self._snapshot, self._names)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > _PICKLE_FORMAT:
-            raise ValueError(
-                f"this Index was pickled in format {state['format']} by a newer fastnn; upgrade"
-            )
-        data = state["data"]
-        self._names = state["names"]
-        self._finder = ExactIndex(
-            as_training(Csr(**data) if isinstance(data, dict) else data, "data"),
-            as_metric(state["metric"], state["p"]),
-            algorithm=state["algorithm"],
-            threads=state["threads"],
-            reused=True,
-        )
+        self._hold(*stored.from_state(state))
 
-    def _prepared(self, queries: Any) -> tuple[Matrix, Ints | None]:
-        rows = self._finder.rows
+    def _hold(self, snapshot: Snapshot, names: Names) -> None:
+        self._snapshot = snapshot
+        self._names = names
+        self._changing = threading.Lock()
+
+    def _queries(self, queries: Any) -> Matrix | None:
         if queries is None:
-            return rows, own_rows(len(rows))
-        queries = in_training_order(queries, "queries", self._names)
-        return as_queries(queries, "queries", rows.shape[1]), None
+            return None
+        return _like_training(queries, "queries", self._names, self._snapshot.empty.shape[1])
+
+
+def _nearest(index: ExactIndex, names: Names, queries: Any, k: int, progress: bool) -> Neighbors:
+    """The search of all the rows of one index, which is the path of every small call."""
+    rows = index.rows
+    k = neighbour_count(k, len(rows) - (queries is None))
+    if queries is None:
+        matrix, skip = rows, own_rows(len(rows))
+    else:
+        matrix, skip = _like_training(queries, "queries", names, rows.shape[1]), None
+    keys, found = index.nearest(matrix, k, skip=skip, progress=progress)
+    return Neighbors(index.metric.report(keys), found)
+
+
+def _like_training(values: Any, name: str, names: Names, width: int) -> Matrix:
+    return as_queries(in_training_order(values, name, names), name, width)
+
+
+def _selected(snapshot: Snapshot, where: Any) -> Selection:
+    return Selection(snapshot, None if where is None else as_mask(where, snapshot.issued))

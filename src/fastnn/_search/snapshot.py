@@ -1,0 +1,214 @@
+"""The rows of an `Index` at one moment, and how adding and removing rows gives the next moment.
+
+A backend prepares its rows once, so a snapshot keeps them in a few segments, oldest first, each
+with an `ExactIndex` of its own. Nothing here is ever changed: a search holds one snapshot from
+start to end, and needs no lock.
+
+A new segment takes in those before it that are under `_GROWTH` times its size. So n rows lie in
+O(log n) segments, and each row is copied O(log n) times. A removed row stays in its segment, under
+a mask, until such rows are a set share of it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastnn._base.resources import thread_count
+from fastnn._base.types import Array, Ints
+from fastnn._contract.backend import Backend
+from fastnn._contract.csr import Csr
+from fastnn._contract.metric import Metric
+from fastnn._inputs.features import CHUNK_ELEMENTS, LazyRows, Matrix, slices
+from fastnn._search.checks import check_rows
+from fastnn._search.exact_index import ExactIndex
+from fastnn._search.stacking import like, stacked
+
+_GROWTH = 8
+_MOST_REMOVED_SHARE = 0.25
+# Copying this many rows costs less than searching one more segment does.
+_SMALL_SEGMENT = 64
+
+
+class Options(NamedTuple):
+    """What all the segments of an index share."""
+
+    metric: Metric
+    algorithm: str
+    threads: int | None
+    backend: Backend
+
+    def index_of(self, rows: Matrix, reused: bool = True, in_place: bool = False) -> ExactIndex:
+        return ExactIndex(
+            rows,
+            self.metric,
+            algorithm=self.algorithm,
+            threads=self.threads,
+            reused=reused,
+            in_place=in_place,
+            backend=self.backend,
+        )
+
+    def check(self, rows: Array | Csr, name: str) -> None:
+        check_rows(rows, self.metric, name, self.backend, thread_count(self.threads, self.backend))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Segment:
+    """A row's *place* counts from 0 in its segment. Its *number* is what users know it by."""
+
+    index: ExactIndex
+    numbers: Ints | int
+    """Those of its rows, ascending; or that of the first, if they are consecutive."""
+    size: int
+    """How many rows remain: at least one."""
+    remaining: Array | None = None
+    """Per place, whether the row remains. None says that all do."""
+    borrowed: bool = False
+    """The rows are the user's array or a mapped file, and are never copied."""
+
+    def numbers_at(self, places: Ints) -> Ints:
+        return places + self.numbers if isinstance(self.numbers, int) else self.numbers[places]
+
+    def places_from(self, numbers: Ints) -> Ints:
+        """For each number, the place of the first row that has it or a later one."""
+        if isinstance(self.numbers, int):
+            return np.minimum(np.maximum(numbers - self.numbers, 0), len(self.index.rows))
+        return self.numbers.searchsorted(numbers).astype(np.int64, copy=False)
+
+    def places_of(self, numbers: Ints) -> Ints:
+        """The places of those of these numbers that it has, removed or not."""
+        places = self.places_from(numbers)
+        return places[self.places_from(numbers + 1) > places]
+
+    def allowed(self, mask: Array | None) -> Array | None:
+        """Per place, whether the row remains and passes this mask over row numbers."""
+        if mask is None:
+            return self.remaining
+        if isinstance(self.numbers, int):
+            passing = mask[self.numbers : self.numbers + len(self.index.rows)]
+        else:
+            passing = mask[self.numbers]
+        return passing if self.remaining is None else passing & self.remaining
+
+    def remaining_numbers(self) -> Ints:
+        if self.remaining is None:
+            return self.numbers_at(np.arange(self.size, dtype=np.int64))
+        return self.numbers_at(np.flatnonzero(self.remaining))
+
+    def blocks(self) -> Iterator[Matrix]:
+        """The remaining rows: the index's own object if that is all of them, or else copies."""
+        rows = self.index.rows
+        if self.remaining is None:
+            yield rows
+            return
+        places = np.flatnonzero(self.remaining)
+        most = self.size if isinstance(rows, Csr) else CHUNK_ELEMENTS // rows.shape[1]
+        yield from (rows[places[part]] for part in slices(self.size, most))
+
+
+class Snapshot:
+    """`issued` row numbers have been given out. `empty` has no rows, but their width and type."""
+
+    __slots__ = "empty", "issued", "options", "segments", "size", "whole"
+
+    def __init__(
+        self, options: Options, empty: Array | Csr, segments: tuple[Segment, ...], issued: int
+    ) -> None:
+        self.options = options
+        self.empty = empty
+        self.segments = segments
+        self.issued = issued
+        self.size = sum(segment.size for segment in segments)
+        self.whole = segments[0].index if len(segments) == 1 and self.size == issued else None
+        """The one index that has every row under its own number, if there is such."""
+
+    @classmethod
+    def of(
+        cls,
+        options: Options,
+        rows: Matrix,
+        *,
+        numbers: Ints | None = None,
+        issued: int | None = None,
+        borrowed: bool = False,
+        in_place: bool = False,
+    ) -> "Snapshot":
+        """By default the rows are numbered from 0, and no other number has been given out."""
+        segments: tuple[Segment, ...] = ()
+        if len(rows):
+            index = options.index_of(rows, in_place=in_place)
+            borrowed = isinstance(rows, LazyRows) or (borrowed and not isinstance(rows, Csr))
+            numbering = 0 if numbers is None else _shortened(numbers)
+            segments = (Segment(index, numbering, len(rows), None, borrowed),)
+        empty = stacked([rows[:0]])  # a view would keep the rows alive
+        return cls(options, empty, segments, len(rows) if issued is None else issued)
+
+    def numbers(self) -> Ints:
+        """Those of the remaining rows."""
+        each = (segment.remaining_numbers() for segment in self.segments)
+        return np.concatenate([np.empty(0, dtype=np.int64), *each])
+
+    def blocks(self) -> Iterator[Matrix]:
+        """The remaining rows, in order."""
+        for segment in self.segments:
+            yield from segment.blocks()
+
+    def rows(self, numbers: Ints) -> Array | Csr:
+        """A copy of the rows with these ascending numbers."""
+        return stacked([each.index.rows[each.places_of(numbers)] for each in self.segments])
+
+    def with_rows(self, rows: Array | Csr) -> "Snapshot":
+        """With a copy of these rows, under the next numbers."""
+        self.options.check(rows, "rows")
+        if not len(rows):
+            return self
+        kept, size = list(self.segments), len(rows)
+        blocks: list[Matrix] = [like(rows, self.empty)]
+        issued = self.issued + size
+        numbers = [np.arange(self.issued, issued, dtype=np.int64)]
+        while kept and not kept[-1].borrowed:
+            if kept[-1].size >= max(_SMALL_SEGMENT, _GROWTH * size):
+                break
+            last = kept.pop()
+            size += last.size
+            blocks[:0] = last.blocks()
+            numbers.insert(0, last.remaining_numbers())
+        # The next `add` will replace a small last segment, so it is not worth preparing.
+        index = self.options.index_of(stacked(blocks), reused=size > _SMALL_SEGMENT or not kept)
+        new = Segment(index, _shortened(np.concatenate(numbers)), size)
+        return Snapshot(self.options, self.empty, (*kept, new), issued)
+
+    def without_rows(self, numbers: Ints) -> "Snapshot":
+        """Without the rows that have these numbers, which ascend and have been given out."""
+        places = [segment.places_of(numbers) for segment in self.segments]
+        places = [
+            found if segment.remaining is None else found[segment.remaining[found]]
+            for segment, found in zip(self.segments, places, strict=True)
+        ]
+        if sum(map(len, places)) < len(numbers):
+            missing = np.setdiff1d(numbers, self.numbers())[0]
+            raise ValueError(f"row {missing} has already been removed; pass only rows that remain")
+        segments = tuple(
+            self._without_places(segment, found) if len(found) else segment
+            for segment, found in zip(self.segments, places, strict=True)
+            if len(found) < segment.size
+        )
+        return Snapshot(self.options, self.empty, segments, self.issued)
+
+    def _without_places(self, segment: Segment, places: Ints) -> Segment:
+        rows, size = segment.index.rows, segment.size - len(places)
+        before = segment.remaining
+        remaining = np.ones(len(rows), dtype=np.bool_) if before is None else before.copy()
+        remaining[places] = False
+        if segment.borrowed or len(rows) - size < _MOST_REMOVED_SHARE * len(rows):
+            return replace(segment, size=size, remaining=remaining)
+        kept = np.flatnonzero(remaining)
+        numbers = _shortened(segment.numbers_at(kept))
+        return Segment(self.options.index_of(rows[kept]), numbers, size)
+
+
+def _shortened(numbers: Ints) -> Ints | int:
+    first = int(numbers[0])
+    return first if numbers[-1] - first == len(numbers) - 1 else numbers
