@@ -90,7 +90,7 @@ def test_rows_held_in_place(backend, rng, mapped, monkeypatch, dtype, order, mem
     rows = _features.as_training(file, "data")
     index = exact_index.ExactIndex(rows, as_metric("manhattan"), in_place=True)
     assert np.shares_memory(index.rows, file) if is_held else index.rows is rows
-    oracle.assert_same(index.nearest(data[:9], 4), oracle.search(data, data[:9], 4, "manhattan"))
+    oracle.assert_same(index.nearest(np.eye(5), 4), oracle.search(data, np.eye(5), 4, "manhattan"))
 
 
 @pytest.mark.parametrize("copy", [True, False])
