@@ -147,6 +147,7 @@ class Changes(RuleBasedStateMachine):
 @pytest.mark.parametrize("kind", ["dense", "sparse", "wide sparse", "streamed"])
 def test_any_sequence_of_changes(backend, kind, monkeypatch):
     monkeypatch.setattr(snapshot, "_SMALL_SEGMENT", 1)  # so that few rows make many segments
+    monkeypatch.setattr(snapshot, "_MEDIUM_SEGMENT", 1)
     monkeypatch.setattr(snapshot, "_GROWTH", 2)
     monkeypatch.setattr(snapshot, "CHUNK_ELEMENTS", 30)
     metrics, form = DENSE + ROUNDED, np.asarray
@@ -171,7 +172,7 @@ def test_changes_to_enough_rows_for_a_screen(backend, rng, metric):
     rows[3300:] = 1e4 * rows[3300:] + 1e5  # far outside the range that was first prepared
     index = fastnn.Index(rows[:3000], metric=metric)
     index.search(rows[:300], 5)
-    for part in np.split(rows[3000:], [300, 301, 302, 390]):
+    for part in np.split(rows[3000:], [200, 201, 202, 310, 390]):
         index.add(part)
     removed = rng.choice(3400, 300, replace=False)
     index.remove(removed)
@@ -183,13 +184,13 @@ def test_changes_to_enough_rows_for_a_screen(backend, rng, metric):
 
 
 def test_segments_stay_few_and_removed_rows_are_freed():
-    index = fastnn.Index(np.zeros((1000, 1)))
+    index = fastnn.Index(np.zeros((3000, 1)))
     first = segments(index)[0].index
     for number in range(3000):
         index.add([number])
         assert len(segments(index)) <= 4
-        assert number > 100 or segments(index)[0].index is first
-    for number in range(0, 3900, 10):
+        assert number > 300 or segments(index)[0].index is first
+    for number in range(0, 5900, 10):
         index.remove(range(number, number + 10))
         assert sum(len(each.index.rows) for each in segments(index)) <= len(index) * 4 / 3
 

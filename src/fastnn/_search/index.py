@@ -278,7 +278,7 @@ class Index:
         >>> index.add([[5], [7]]).tolist()
         [2, 3]
         """
-        matrix = _like_training(rows, "rows", self._names, self._snapshot.empty.shape[1])
+        matrix = self._as_rows(rows, "rows")
         block = matrix[:] if isinstance(matrix, LazyRows) else matrix
         with self._changing:
             first = self._snapshot.issued
@@ -358,9 +358,11 @@ class Index:
         self._changing = threading.Lock()
 
     def _queries(self, queries: Any) -> Matrix | None:
-        if queries is None:
-            return None
-        return _like_training(queries, "queries", self._names, self._snapshot.empty.shape[1])
+        return None if queries is None else self._as_rows(queries, "queries")
+
+    def _as_rows(self, values: Any, name: str) -> Matrix:
+        width = self._snapshot.empty.shape[1]
+        return as_queries(in_training_order(values, name, self._names), name, width)
 
 
 def _nearest(index: ExactIndex, names: Names, queries: Any, k: int, progress: bool) -> Neighbors:
@@ -370,13 +372,11 @@ def _nearest(index: ExactIndex, names: Names, queries: Any, k: int, progress: bo
     if queries is None:
         matrix, skip = rows, own_rows(len(rows))
     else:
-        matrix, skip = _like_training(queries, "queries", names, rows.shape[1]), None
+        if names is not None:
+            queries = in_training_order(queries, "queries", names)
+        matrix, skip = as_queries(queries, "queries", rows.shape[1]), None
     keys, found = index.nearest(matrix, k, skip=skip, progress=progress)
     return Neighbors(index.metric.report(keys), found)
-
-
-def _like_training(values: Any, name: str, names: Names, width: int) -> Matrix:
-    return as_queries(in_training_order(values, name, names), name, width)
 
 
 def _selected(snapshot: Snapshot, where: Any) -> Selection:

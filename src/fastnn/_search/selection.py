@@ -8,7 +8,7 @@ import numpy as np
 from fastnn._base.resources import most_neighbours, refuse_huge_output
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.collector import Collector, Count, Nearest, Result, Within
-from fastnn._contract.results import NeighborLists, RaggedLists
+from fastnn._contract.results import NO_ROW, NeighborLists, RaggedLists
 from fastnn._inputs.features import LazyRows, Matrix
 from fastnn._search.exact_index import ExactIndex, batch_size, with_progress
 from fastnn._search.radius import as_thresholds
@@ -152,14 +152,19 @@ class Selection:
         ask: _Ask[Result],
     ) -> Result:
         results: list[Result] = []
+        thresholds, is_stale = None, False
         for segment, allowed in self._segments:
             places = None if skip is None else segment.places_from(skip)
             if places is not None and (places[:, 1] - places[:, 0]).min() == len(
                 segment.index.rows
             ):
                 continue
-            thresholds = collector.thresholds_after(results, None) if results else None
+            if is_stale:
+                thresholds, is_stale = collector.thresholds_after(results, None), False
             found = ask(segment.index, queries, part, thresholds, places, allowed)
+            if results and isinstance(found, NeighborLists) and (found.rows == NO_ROW).all():
+                continue  # as is usual for one query, to which a merge would add much time
+            is_stale = True
             is_renumbered = not isinstance(segment.numbers, int) or segment.numbers > 0
             results.append(collector.renumber(found, segment.numbers) if is_renumbered else found)
         if not results:

@@ -27,8 +27,10 @@ from fastnn._search.stacking import like, stacked
 
 _GROWTH = 8
 _MOST_REMOVED_SHARE = 0.25
-# Copying this many rows costs less than searching one more segment does.
+# Searching one more segment costs more than copying a small one at every `add`, and more than
+# preparing a medium one again each time that a small one has filled.
 _SMALL_SEGMENT = 64
+_MEDIUM_SEGMENT = 2048
 
 
 class Options(NamedTuple):
@@ -142,7 +144,9 @@ class Snapshot:
             borrowed = isinstance(rows, LazyRows) or (borrowed and not isinstance(rows, Csr))
             numbering = 0 if numbers is None else _shortened(numbers)
             segments = (Segment(index, numbering, len(rows), None, borrowed),)
-        empty = stacked([rows[:0]])  # a view would keep the rows alive
+        empty = rows[:0]
+        if isinstance(empty, np.ndarray):
+            empty = empty.copy()  # a view would keep the rows alive
         return cls(options, empty, segments, len(rows) if issued is None else issued)
 
     def numbers(self) -> Ints:
@@ -168,15 +172,13 @@ class Snapshot:
         blocks: list[Matrix] = [like(rows, self.empty)]
         issued = self.issued + size
         numbers = [np.arange(self.issued, issued, dtype=np.int64)]
-        while kept and not kept[-1].borrowed:
-            if kept[-1].size >= max(_SMALL_SEGMENT, _GROWTH * size):
-                break
+        while kept and not kept[-1].borrowed and _takes_in(size, kept[-1].size):
             last = kept.pop()
             size += last.size
             blocks[:0] = last.blocks()
             numbers.insert(0, last.remaining_numbers())
         # The next `add` will replace a small last segment, so it is not worth preparing.
-        index = self.options.index_of(stacked(blocks), reused=size > _SMALL_SEGMENT or not kept)
+        index = self.options.index_of(stacked(blocks), reused=size >= _SMALL_SEGMENT or not kept)
         new = Segment(index, _shortened(np.concatenate(numbers)), size)
         return Snapshot(self.options, self.empty, (*kept, new), issued)
 
@@ -207,6 +209,12 @@ class Snapshot:
         kept = np.flatnonzero(remaining)
         numbers = _shortened(segment.numbers_at(kept))
         return Segment(self.options.index_of(rows[kept]), numbers, size)
+
+
+def _takes_in(size: int, earlier: int) -> bool:
+    if size < _SMALL_SEGMENT:
+        return earlier < _SMALL_SEGMENT
+    return earlier < max(_MEDIUM_SEGMENT, _GROWTH * size)
 
 
 def _shortened(numbers: Ints) -> Ints | int:
