@@ -15,6 +15,7 @@ import pytest
 
 import fastnn
 from fastnn._base.pickling import MOVED
+from fastnn._contract.metric import as_metric
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 DATA = np.arange(24).reshape(8, 3) ** 2 % 11
@@ -74,6 +75,11 @@ def test_a_table_loads_and_still_guides_the_reader(tmp_path):
     pytest.importorskip("pandas")
     (tmp_path / "more.csv").write_text("kilos,coat,kind\n7,short,dog\n")
     assert fastnn.read_table(tmp_path / "more.csv", like=table).features.tolist() == [[7, 0, 1]]
+
+
+def test_a_metric_that_was_a_tuple_loads():
+    stored = b"\x80\2cfastnn._metrics\nMetric\nX\t\0\0\0minkowskiG@\b\0\0\0\0\0\0\x86\x81."
+    assert pickle.loads(stored) == as_metric("minkowski", 3)
 
 
 @pytest.mark.parametrize("former", MOVED)

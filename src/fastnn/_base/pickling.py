@@ -16,7 +16,7 @@ MOVED = {
     "fastnn._csr": ("fastnn._contract.csr", "Csr"),
     "fastnn._features": ("fastnn._inputs.numbers", "NotNumericError"),
     "fastnn._index": ("fastnn", "Index Neighbors search"),
-    "fastnn._metrics": ("fastnn._contract.metric", "Metric"),
+    "fastnn._metrics": ("fastnn._contract.former", "Metric"),
     "fastnn._patches": ("fastnn", "patch_features"),
     "fastnn._predict": ("fastnn", "NNclassifier nn_classify nn_regress"),
     "fastnn._scaling": ("fastnn._learn.scaling", "Scaler"),
