@@ -1,10 +1,15 @@
 """read_table against the values that each file was written from."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import os
 import pickle
 import sys
+import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
@@ -12,6 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastnn
+from fastnn._tables import reader
+from fastnn._tables.roles import Label
 
 pytest.importorskip("pandas")
 
@@ -22,8 +29,8 @@ LABELS = ["cat", "dog", "cat", "dog"]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "données [1].CSV"
+    def read(content, suffix="", **options):
+        path = tmp_path / f"données [1].CSV{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return fastnn.read_table(path, **options)
 
@@ -131,7 +138,6 @@ def test_the_option_that_a_message_names_settles_it(read, content, message, opti
     ("content", "message"),
     [
         (CLEAN + "\n\nnine,1,cat\n", "line 8, has 'nine' in column 'width', among numbers"),
-        (CLEAN.replace("cat", '"c\nat"', 1) + "x,1,cat\n", "line 7, has 'x'"),
         (CLEAN + "\ufeff" + CLEAN, "line 6, repeats the header"),
         (("colour,class\n" + "red,e\nblue,p\n" * 6) * 2, "line 14, repeats the header"),
         (CLEAN + "1_0,1,cat\n", "line 6, has '1_0'"),
@@ -154,9 +160,11 @@ def test_the_option_that_a_message_names_settles_it(read, content, message, opti
         ("red,round\nblue,flat\n", "header=True or header=False"),
         ("1 2 3\n4 5 6\n7 8\n", "line 3, has 2 values"),
         ("a,b,c\n1,NaN,x\n2,NaN,y\n", "'b' .* has no values"),
+        ("a;b\n'1.5';x\n'2';y\n", "in single quotes"),
+        ("a,b,c\n1,'x, y',p\n2,z,q\n", "in single quotes"),
         ("a,b\n", "no rows of data"),
         ("", "is empty"),
-        (b"PK\x03\x04\0\0", "not utf-8 text"),
+        (b"\x01\x02\0\0", "not utf-8 text"),
     ],
 )
 def test_faults_are_named(read, content, message):
@@ -172,11 +180,15 @@ def test_faults_are_named(read, content, message):
         ("a,b\n10 kg,1\n12 kg,2\n9 kg,1\n", "line 2, has '10 kg'"),
         ("a,b\n1,1\n2,1\n" + "#DIV/0!,2\n" * 3, "line 4, has '#DIV/0!' .* as categories"),
         ("a,b\n1.5,1\n" + "unknown,2\n" * 5, "line 3, has 'unknown' .* as categories"),
+        ("sex,y\nf,1\nm,2\nNA,1\n", "line 4, has 'NA' .* if it means a missing value"),
+        ("sex,y\nf,1\nnull,2\nm,1\n", "line 3, has 'null' .* if it means a missing value"),
+        ("1,'a, b',x\n2,'c, d',y\n", "in single quotes"),
+        ("'40-49','yes','3'\n'50-59','no','1'\n", "in single quotes, such as \"'40-49'\""),
         ("a;b\n1.200;x\n950;y\n", "line 2, has '1.200'"),
         ("1,2,1\n3,4,1\n5,6,2\n7,8,2\n16,20,6\n", "line 5, holds the sums"),
     ],
 )
-def test_doubts_are_warned_of(read, content, message):
+def test_what_may_be_misread_is_warned_of(read, content, message):
     with pytest.warns(UserWarning, match=message):
         read(content)
 
@@ -214,15 +226,15 @@ def test_labels_are_numbers_only_if_all_are(read, typed, expected):
 
 def test_text_features_are_one_hot(read):
     with pytest.warns(UserWarning, match="'more' in column 2"):
-        table = read("M,1,2,x\nF,2,more,y\nNA,3,more,x\nM,4,4,y\nF,5,more,x\n", header=False)
+        table = read("M,1,2,x\nF,2,more,y\nI,3,more,x\nM,4,4,y\nF,5,more,x\n", header=False)
     assert table.names == [
-        *("column 0=F", "column 0=M", "column 0=NA", "column 1"),
+        *("column 0=F", "column 0=I", "column 0=M", "column 1"),
         *("column 2=2", "column 2=4", "column 2=more"),
     ]
     assert table.features[:3].tolist() == [
-        [0, 1, 0, 1, 1, 0, 0],
+        [0, 0, 1, 1, 1, 0, 0],
         [1, 0, 0, 2, 0, 0, 1],
-        [0, 0, 1, 3, 0, 0, 1],
+        [0, 1, 0, 3, 0, 0, 1],
     ]
 
 
@@ -338,3 +350,182 @@ def test_a_table_passed_whole_is_told_how_to_be_passed(tmp_path):
     path.write_text("x,label\n1,a\n2,b\n")
     with pytest.raises(ValueError, match=r"pass \(table.features, table.labels\)"):
         fastnn.nn_classify(fastnn.read_table(path), [[1]])
+
+
+@given(st.sampled_from(",;\t "), st.integers(0, 2), st.integers(1, 3), st.integers(1, 3), st.data())
+def test_rows_between_stray_quotes_do_not_vanish(tmp_path_factory, mark, column, first, span, data):
+    rows = [
+        ["size", "note", "kind"],
+        *([str(row), "ab"[row % 2], "xy"[row % 2]] for row in range(9)),
+    ]
+    rows[first][column] = '"' + rows[first][column]
+    rows[first + span][column] += '"'
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    path.write_text("".join(mark.join(row) + "\n" for row in rows))
+    with pytest.raises(ValueError, match=f"line {first + 1}, .* spans .* line {first + span + 1}"):
+        fastnn.read_table(path, drop=data.draw(st.sampled_from([[], [1]])))
+
+
+def test_a_value_with_a_line_break_is_kept_and_lines_are_still_counted(read):
+    text = 'x,"long\nnote",kind\n1,"two\nlines",a\n\n2,,b\n'
+    with pytest.warns(UserWarning, match="line 3, has a quoted value that spans lines"):
+        assert read(text, drop=1).features.tolist() == [[1], [2]]
+    with pytest.warns(UserWarning, match="spans"), pytest.raises(ValueError, match="line 7, has"):
+        read(text + "x,,b\n", drop=1)
+
+
+def zipped(*members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in members:
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1 1:0.5 2:0.25\n-1 1:0.1 2:0.75\n", "libsvm.*load_svmlight_file"),
+        ("# ranks\r\n2 qid:1 3:1 # a\r\n1 qid:1 17:1e-3 20:1\r\n" * 200, "libsvm"),
+        ("@relation pets\n@attribute x numeric\n@data\n1\n", "ARFF.*loadarff"),
+        ("% a note\n" * 900 + "\n@RELATION pets\n", "ARFF"),
+        (b"%PDF-1.7\n%\xe2\xe3\n", "a PDF"),
+        (zipped(("[Content_Types].xml", "")), "workbook.*read_excel"),
+        (b"PAR1\x15\x04", "Parquet.*read_parquet"),
+        (b"\x93NUMPY\x01\0", "numpy.load"),
+        ('\ufeff[\n {"x": 1, "y": "a"},\n {"x": 2, "y": "b"}]', "JSON"),
+        ('{"x": 1, "y": "a"}\n{"x": 2, "y": "b"}\n', "JSON"),
+        ("<!DOCTYPE html>\n<html>", "HTML"),
+        (gzip.compress(CLEAN.encode()), "compressed file.*name ending in .gz"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_other_formats_are_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_tables_that_resemble_other_formats_are_read(read):
+    assert read("1 12:30\n2 9:45\n", header=False).labels.tolist() == ["12:30", "9:45"]
+    assert read("[mm],[kind]\n1,a\n").names == ["[mm]"]
+    assert read("@relation r\n@data\n1,a\n2,b\n", skip_rows=2).labels.tolist() == ["a", "b"]
+
+
+COMPRESSORS = {
+    ".gz": gzip.compress,
+    ".BZ2": bz2.compress,
+    ".xz": lzma.compress,
+    ".zip": lambda data: zipped(("pets.csv", data), ("__MACOSX/._pets.csv", "")),
+}
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_compressed_files(read, suffix):
+    packed = COMPRESSORS[suffix](("\ufeffPets\r\n" + CLEAN + "\n").encode())
+    table = read(packed, suffix, skip_rows=1)
+    assert (table.features.tolist(), table.labels.tolist()) == (FEATURES, LABELS)
+    with pytest.raises(ValueError, match="cannot be unpacked"):
+        read(packed[:-12], suffix, skip_rows=1)
+    with pytest.raises(ValueError, match="line 6, is not utf-8"):
+        read(COMPRESSORS[suffix](CLEAN.encode() + b"1,2,\xe9\n"), suffix)
+
+
+def test_an_archive_of_two_tables_is_refused(read):
+    with pytest.raises(ValueError, match="holds 2 files"):
+        read(zipped(("a.csv", CLEAN), ("b.csv", CLEAN)), ".zip")
+
+
+@pytest.mark.parametrize(("usual", "code"), [("10", "010"), ("0", "00"), ("12000", "12E3")])
+def test_codes_that_equal_another_label_stay_apart(read, usual, code):
+    with pytest.warns(UserWarning, match=f"line 302, has '{code}' .* apart from '{usual}'"):
+        table = read("x,y\n" + f"1,{usual}\n" * 300 + f"2,{code}\n")
+    assert table.labels.tolist() == [usual] * 300 + [code]
+
+
+def test_other_codes_are_numbers_whose_spelling_is_kept(read):
+    table = read("x,y\n1,02134\n2,10001\n")
+    assert (table.labels.tolist(), table._origin.spellings) == ([2134, 10001], {2134: "02134"})
+
+
+def test_a_mostly_empty_column_is_named_with_what_each_choice_keeps(read):
+    text = "age,cabin,y\n" + "1,,a\n" * 7 + ",5,b\n" + "2,6,b\n" * 2
+    advice = (
+        r"'cabin' lacks 7.*drop=\['cabin'\], which keeps 9 .*=True, which keeps 2.*nan_euclidean"
+    )
+    with pytest.raises(ValueError, match=advice):
+        read(text)
+    assert len(read(text, drop="cabin", drop_incomplete=True).labels) == 9
+
+
+@pytest.mark.parametrize("row", [0, 250])
+@pytest.mark.parametrize(
+    ("gap", "width"), [*((gap, 2) for gap in ("", "?", "NA", "nan ", "nUll", "-")), ("NA", 1001)]
+)
+def test_gaps_are_kept_or_left_out_and_never_vanish(read, gap, row, width):
+    expected = np.arange(260.0 * width).reshape(260, width) % 7
+    cells = expected.astype(int).astype(str).tolist()
+    cells[row][0] = gap
+    cells[row + 1] = [gap or "?"] * width
+    expected[row, 0] = expected[row + 1] = np.nan
+    text = "".join(",".join(line) + "\n" for line in cells) + "\n"
+    options = {"label_column": None, "header": False}
+    np.testing.assert_array_equal(read(text, keep_incomplete=True, **options).features, expected)
+    assert len(read(text, drop_incomplete=True, **options).features) == 258
+    with pytest.raises(ValueError, match=f"line {row + 1}, has a missing value"):
+        read(text, **options)
+
+
+def test_keeping_gaps_keeps_neither_short_rows_nor_missing_labels(read):
+    with pytest.raises(ValueError, match="line 3, has 2 values"):
+        read("y,a,b\nx,1,2\nx,3\nz,4,5\n", label_column=0, keep_incomplete=True)
+    text = "a,c,y\n1,,x\n,red,z\n3,red,\n"
+    with pytest.raises(ValueError, match=r"line 4, has a missing value in column 'y'(?!.*nan_euc)"):
+        read(text, keep_incomplete=True)
+    table = read(text, keep_incomplete=True, drop_incomplete=True)
+    np.testing.assert_array_equal(table.features, [[1, np.nan], [np.nan, 1]])
+    test = read("a,c\n2,\n", like=table, label_column=None, keep_incomplete=True)
+    np.testing.assert_array_equal(test.features, [[2, np.nan]])
+
+
+def test_one_long_label_does_not_pad_the_others(read):
+    text = "x,y\n1," + "a" * 2000 + "\n" + "2,b\n" * 9999
+    tracemalloc.start()
+    labels = read(text).labels
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert labels[:2].tolist() == ["a" * 2000, "b"]
+    assert peak < 20e6  # padded, they take 80 MB
+
+
+class TestCarriedColumns:
+    @pytest.fixture
+    def carrying(self, tmp_path):
+        def carrying(text, column, like=None, label=-1, drop=(), **options):
+            (tmp_path / "t.csv").write_text(text)
+            source = reader.as_source(tmp_path / "t.csv", None, ".", "utf-8", 0)
+            return reader.read(
+                source, label, drop, like, None, True, carry={"id": column}, **options
+            )
+
+        return carrying
+
+    def test_they_are_as_typed_for_every_row_and_are_no_features(self, carrying):
+        table = carrying("id,x,y\n007,1,a\n1.50,?,b\n\n,3,a\nNA,4,b\n", "id")
+        assert table._origin.carried["id"].tolist() == ["007", "1.50", "", "NA"]
+        assert table.features.tolist() == [[1], [3], [4]]
+
+    def test_an_optional_one_may_be_absent(self, carrying):
+        assert carrying(CLEAN, "id", optional_carry={"id"}).features.tolist() == FEATURES
+
+    @pytest.mark.parametrize(
+        ("text", "column", "typed"),
+        [("name,height,width\n07,2,1\n", "name", "07"), ("1,02\n", 1, "02"), ("7,1,2,a\n", 0, "7")],
+    )
+    def test_in_a_test_file_they_are_extra_or_a_feature(self, read, carrying, text, column, typed):
+        test = carrying(text, column, read(CLEAN), Label.IF_PRESENT)
+        assert (test.features.tolist(), test._origin.carried["id"].tolist()) == ([[1, 2]], [typed])
+
+    def test_one_that_could_be_either_is_refused(self, read, carrying):
+        with pytest.raises(ValueError, match="label_column=None"):
+            carrying("7,1,2\n", 0, read(CLEAN), Label.IF_PRESENT)
+        assert carrying("7,1,2\n", 0, read(CLEAN), None).features.tolist() == [[1, 2]]

@@ -70,7 +70,7 @@ def holds_categories(column: Array | Text) -> bool:
 
 def gaps_of(column: Array | Text) -> Array:
     """Which rows of a feature are missing."""
-    return column.where(GAPS.__contains__) if isinstance(column, Text) else np.isnan(column)
+    return column.among(GAPS) if isinstance(column, Text) else np.isnan(column)
 
 
 def categories_of(column: Text, place: Place) -> tuple[str, ...]:
@@ -88,7 +88,7 @@ def categories_of(column: Text, place: Place) -> tuple[str, ...]:
     units = [_WITH_UNIT.fullmatch(value) for value in categories]
     if unknowns := set(filter(is_gap, categories)):
         _warn(
-            f"{place.has(column, int(column.where(unknowns.__contains__).argmax()))}, which is "
+            f"{place.has(column, int(column.among(unknowns).argmax()))}, which is "
             "encoded as a category; if it means a missing value, delete it throughout"
         )
     # Among numbers, a recurring word may be a grade (2, 4, more) or a gap (2, 4, unknown).

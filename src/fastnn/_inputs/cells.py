@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -71,12 +72,15 @@ class Text(NamedTuple):
         """These rows alone, and only the values that they hold."""
         codes = self.codes[rows]
         held = np.bincount(codes, minlength=len(self.values)) > 0
-        values = [value for value, keep in zip(self.values, held.tolist(), strict=True) if keep]
+        values = list(compress(self.values, held.tolist()))
         return Text(values, (np.cumsum(held, dtype=np.int64) - 1)[codes])
 
     def where(self, test: Callable[[str], object]) -> Array:
-        found: Array = np.array([bool(test(cell)) for cell in self.values], dtype=bool)[self.codes]
+        found: Array = np.fromiter(map(bool, map(test, self.values)), bool)[self.codes]
         return found
+
+    def among(self, cells: Collection[str]) -> Array:
+        return self.where(cells.__contains__)
 
     def cell(self, row: int) -> str:
         return self.values[int(self.codes[row])]

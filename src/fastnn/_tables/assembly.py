@@ -1,105 +1,125 @@
-"""Putting the columns of a file together as a table of complete rows."""
+"""Putting the columns of a file together as a table."""
 
-import warnings
+from collections.abc import Mapping
+from functools import reduce
+from itertools import filterfalse
+from typing import NamedTuple
 
 import numpy as np
 
-from fastnn._base.printable import quoted
-from fastnn._base.types import Array, Floats
-from fastnn._inputs.cells import GAPS, is_number
-from fastnn._inputs.features import slices
-from fastnn._tables import doubts, values
-from fastnn._tables.errors import TableError
-from fastnn._tables.grid import Grid, Text, is_empty
+from fastnn._base.printable import listed
+from fastnn._base.types import Array
+from fastnn._inputs import categories
+from fastnn._inputs.cells import NUMBER, Text, is_gap
+from fastnn._tables import checks, values
+from fastnn._tables.body import Body, is_empty, rows_of
+from fastnn._tables.errors import KEEP_INCOMPLETE, Option, TableError
 from fastnn._tables.layout import Layout
 from fastnn._tables.roles import Roles
+from fastnn._tables.source import SPACES
 from fastnn._tables.table import Field, Origin, Table
 
-_BLOCK_ELEMENTS = 2**16
+
+class Rules(NamedTuple):
+    """What is asked of the rows and the labels."""
+
+    drop_incomplete: bool
+    keep_incomplete: bool
+    numeric_labels: bool
+    """A label that is not a number is an error with its line."""
+    optional_labels: bool
+    """A label column with gaps is passed over."""
 
 
 def assemble(
-    layout: Layout,
-    roles: Roles,
-    like: Table | None,
-    *,
-    drop_incomplete: bool,
-    numeric_labels: bool,
-    optional_labels: bool,
+    layout: Layout, roles: Roles, carried: Mapping[str, int], like: Table | None, rules: Rules
 ) -> Table:
-    """With `optional_labels`, a label column with gaps is passed over."""
     label = roles.label
-    text = {c for c in range(layout.width) if not all(map(_may_be_number, layout.cells(c)[:20]))}
     text_labels = like is not None and like.labels is not None and like.labels.dtype.kind in "UO"
+    text = set(carried.values())
     if like is not None:
-        known = zip(roles.features, like._origin.fields, strict=True)
-        text |= {position for position, field in known if field.categories is not None}
-    if text_labels and label is not None:
+        known = dict(zip(roles.features, like._origin.fields, strict=True))
+        text |= {position for position, field in known.items() if field.categories is not None}
+    if label is not None and (text_labels or _may_hold_classes(layout, label, rules)):
         text.add(label)
-    grid = Grid(layout, {*roles.features, *([] if label is None else [label])}, text)
-    doubts.refuse_repeated_header(grid)
-    doubts.refuse_totals_row(grid)
-    doubts.refuse_hidden_header(grid)
+    body = _read(layout, roles, text, rules)
     if like is None:
-        roles = roles._replace(features=_without_margins(grid, roles.features))
-        categorical = [values.holds_categories(grid.columns[c]) for c in roles.features]
+        roles = roles._replace(features=_without_margins(body, roles.features))
+        categorical = [categories.holds_categories(body.columns[c]) for c in roles.features]
     else:
         categorical = [field.categories is not None for field in like._origin.fields]
+    typed = {option: body.columns[position] for option, position in carried.items()}
 
     columns = {
-        position: grid.columns[position] if is_text else values.as_numbers(grid, position)
+        position: body.columns[position] if is_text else values.as_numbers(body, position)
         for position, is_text in zip(roles.features, categorical, strict=True)
     }
-    gaps = {position: _gaps(column) for position, column in columns.items()}
+    gaps = {position: categories.gaps_of(column) for position, column in columns.items()}
+    if rules.keep_incomplete:  # but a training column needs some value
+        gaps = {position: gap for position, gap in gaps.items() if like is None and gap.all()}
     if label is not None:
-        if numeric_labels:
-            grid.columns[label] = values.as_targets(grid, label)
-        if optional_labels and _gaps(grid.columns[label]).any():
+        if rules.numeric_labels:
+            body.columns[label] = values.as_targets(body, label)
+        if rules.optional_labels and categories.gaps_of(body.columns[label]).any():
             label = None
         else:
-            gaps[label] = is_empty(grid.columns[label])
-    kept = _complete_rows(grid, gaps, label, drop_incomplete)
+            gaps[label] = is_empty(body.columns[label])
+    kept = _complete_rows(body, gaps, label, rules.drop_incomplete)
     rows = np.flatnonzero(kept)
     if not kept.all():
-        columns = {p: c.at(rows) if isinstance(c, Text) else c[rows] for p, c in columns.items()}
+        columns = {position: rows_of(column, rows) for position, column in columns.items()}
 
-    fields = _fields(grid, columns) if like is None else like._origin.fields
-    features = _features(grid, columns, fields, rows)
-    labels = None if label is None else values.as_labels(grid, label, rows, text_labels)
-    doubts.warn_of_thousands(layout)
-    if label is not None and isinstance(typed := grid.columns[label], Text):
-        columns[label] = typed.at(rows)
-    for position, column in columns.items():
-        if isinstance(column, Text) and not all(map(is_number, column.values)):
-            doubts.warn_of_spellings(grid, position, column, rows)
-            if position != label:
-                doubts.warn_of_units(grid, position, column, rows)
-                if like is None:
-                    doubts.warn_of_numbers(grid, position, column, rows)
+    if like is None:
+        fields = tuple(_field(body, position, column, rows) for position, column in columns.items())
+    else:
+        fields = like._origin.fields
+    features = categories.encoded(
+        list(columns.values()), fields, lambda number: body.place(roles.features[number], rows)
+    )
+    labels, spellings = None, None
+    if label is not None:
+        labels, spellings = values.as_labels(body, label, rows, text_labels)
+    checks.warn_of_sums(body, [c for c in columns.values() if not isinstance(c, Text)], rows)
+    checks.warn_of_thousands(layout)
     origin = Origin(
         roles if like is None else like._origin.roles,
         fields,
         "" if label is None else layout.name(label),
         kept,
         layout.names is not None,
-        grid.blank_rows,
+        body.blank_rows,
+        spellings or {},
+        {k: np.array(c.values, object)[c.codes] for k, c in typed.items() if isinstance(c, Text)},
     )
     return Table(features, labels, [name for field in fields for name in field.names], origin)
 
 
-def _may_be_number(cell: str) -> bool:
-    return not cell or is_number(cell)
+def _read(layout: Layout, roles: Roles, text: set[int], rules: Rules) -> Body:
+    for position, cells in enumerate(layout.columns):
+        if not all(map(is_gap, filterfalse(NUMBER[".,"].fullmatch, cells[:20]))):
+            text.add(position)
+    numeric = [c for c in range(layout.width) if c != roles.label or rules.numeric_labels]
+    # A short row passes only where it is then refused or left out, for lacking its last value.
+    last = layout.width - 1
+    is_needed = last == roles.label or (last in roles.features and not rules.keep_incomplete)
+    body = Body(layout, text, numeric, is_needed and layout.source.separator != SPACES)
+    checks.refuse_repeated_header(body)
+    checks.refuse_totals_row(body)
+    checks.refuse_hidden_header(body)
+    return body
 
 
-def _gaps(column: Array | Text) -> Array:
-    return column.where(GAPS.__contains__) if isinstance(column, Text) else np.isnan(column)
+def _may_hold_classes(layout: Layout, label: int, rules: Rules) -> bool:
+    """Such labels are read as typed, which is slow for measurements."""
+    has_fractions = any(layout.source.decimal in cell for cell in layout.columns[label])
+    return not rules.numeric_labels and not has_fractions
 
 
-def _without_margins(grid: Grid, features: tuple[int, ...]) -> tuple[int, ...]:
+def _without_margins(body: Body, features: tuple[int, ...]) -> tuple[int, ...]:
     """Leave out the columns with neither name nor values, which spreadsheets keep as margins."""
-    layout = grid.layout
+    layout = body.layout
     unnamed = [c for c in features if not layout.names or not layout.names[c]]
-    empty = {c for c in unnamed if not layout.cells(c)[0] and is_empty(grid.columns[c]).all()}
+    empty = {c for c in unnamed if not any(layout.columns[c]) and is_empty(body.columns[c]).all()}
     for column in unnamed if layout.names else ():
         if column not in empty:
             raise TableError(
@@ -114,72 +134,56 @@ def _without_margins(grid: Grid, features: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _complete_rows(
-    grid: Grid, gaps: dict[int, Array], label: int | None, drop_incomplete: bool
+    body: Body, gaps: dict[int, Array], label: int | None, drop_incomplete: bool
 ) -> Array:
-    layout = grid.layout
+    layout, features = body.layout, len(gaps) - (label is not None)
     gaps = {position: gaps[position] for position in sorted(gaps) if gaps[position].any()}
-    incomplete = np.zeros(len(grid), dtype=bool)
     for position, missing in gaps.items():
         if missing.all():
             cause = f"{layout.mention(position)} of {layout.source.path} has no values"
             if position == label:
                 raise TableError(cause, "name another label, as in {}", ("label_column", 0))
-            fix = "fill it in, or leave it out with {}"
-            raise TableError(cause, fix, ("drop", [layout.handle(position)]))
-        incomplete |= missing
-    if incomplete.all():
-        raise TableError(
-            f"every row of {layout.source.path} has a missing value",
-            "leave out the columns with the most gaps, as in {}",
-            ("drop", [layout.handle(max(gaps, key=lambda position: gaps[position].sum()))]),
-        )
-    if gaps and not drop_incomplete:
-        row = int(incomplete.argmax())
-        position = next(position for position, missing in gaps.items() if missing[row])
-        raise TableError(
-            f"{grid.at(row)} has a missing value in {layout.mention(position)}, and "
-            f"{incomplete.sum()} of the {len(grid)} rows are incomplete",
-            "fill them in, or leave such rows out with {}",
-            ("drop_incomplete", True),
-        )
-    return ~incomplete
+            fix = "fill it in, leave it out with {} or, in test rows, measure without it with {}"
+            raise TableError(cause, fix, ("drop", [layout.handle(position)]), KEEP_INCOMPLETE)
 
+    def complete_without(dropped: set[int]) -> Array:
+        others = [missing for position, missing in gaps.items() if position not in dropped]
+        return ~reduce(np.logical_or, others, np.zeros(len(body), dtype=bool))
 
-def _fields(grid: Grid, columns: dict[int, Array | Text]) -> tuple[Field, ...]:
-    return tuple(
-        Field(
-            grid.layout.name(position),
-            grid.layout.handle(position),
-            values.categories_of(grid, position, column) if isinstance(column, Text) else None,
-        )
-        for position, column in columns.items()
+    kept = complete_without(set())
+    if kept.all() or (drop_incomplete and kept.any()):
+        return kept
+    row = int(kept.argmin())
+    position = next(position for position, missing in gaps.items() if missing[row])
+    cause = (
+        f"{body.at(row)} has a missing value in {layout.mention(position)}, and "
+        f"{np.sum(~kept)} of the {len(body)} rows are incomplete"
     )
+    choices: dict[str, Option] = {}
+    counts = {position: int(gaps[position].sum()) for position in gaps if position != label}
+    emptiest = [position for position, count in counts.items() if count >= len(body) / 4]
+    if 0 < len(emptiest) < features:
+        cause += ": " + listed([f"{layout.mention(c)} lacks {counts[c]}" for c in emptiest])
+        complete, what = (
+            complete_without(set(emptiest)).sum(),
+            "columns" if emptiest[1:] else "column",
+        )
+        choice = f"leave out the {what} with {{}}, which keeps {complete} complete rows"
+        choices[choice] = ("drop", [layout.handle(c) for c in emptiest])
+    if kept.any():
+        choice = f"leave such rows out with {{}}, which keeps {kept.sum()}"
+        choices[choice] = ("drop_incomplete", True)
+    if counts:
+        choices["measure around the gaps with {}"] = KEEP_INCOMPLETE
+    raise TableError(cause, ", ".join([*choices, "or fill them in"]), *choices.values())
 
 
-def _features(
-    grid: Grid, columns: dict[int, Array | Text], fields: tuple[Field, ...], rows: Array
-) -> Floats:
-    edges = np.cumsum([0, *(len(field.names) for field in fields)]).tolist()
-    features = np.empty((len(rows), edges[-1]))
-    numeric = []
-    for (position, column), field, start in zip(columns.items(), fields, edges, strict=False):
-        if not isinstance(column, Text):
-            numeric.append((start, column))
-            continue
-        categories = field.categories or ()
-        unknown = values.one_hot(column, categories, features[:, start : start + len(categories)])
-        if unknown.any():
-            row = int(unknown.argmax())
-            warnings.warn(
-                f"{grid.at(rows[row])} has {quoted(column.cell(row))} in "
-                f"{grid.layout.mention(position)}, which the training file never has; such "
-                f"values ({unknown.sum()} in all) are encoded as none of its categories",
-                stacklevel=2,
-            )
-    # In blocks, the columns are interleaved while they are in the cache.
-    for part in slices(len(rows), max(256, _BLOCK_ELEMENTS // edges[-1])):
-        block = features[part]
-        for start, numbers in numeric:
-            block[:, start] = numbers[part]
-    doubts.warn_of_sums(grid, [numbers for _, numbers in numeric], rows)
-    return features
+def _field(body: Body, position: int, column: Array | Text, rows: Array) -> Field:
+    name, handle = body.layout.name(position), body.layout.handle(position)
+    if not isinstance(column, Text):
+        return Field(name, handle, None)
+    try:
+        return Field(name, handle, categories.categories_of(column, body.place(position, rows)))
+    except categories.IdentifierError as error:
+        fix = "leave it out with {}, or make it the label with {}"
+        raise TableError(error.args[0], fix, ("drop", [handle]), ("label_column", handle)) from None

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 Option: TypeAlias = tuple[str, Any]
+KEEP_INCOMPLETE: Option = ("keep_incomplete", True)
 
 
 def as_keyword(name: str, value: Any) -> str:
-    return f"{name}={value!r}"
+    metric = " and metric='nan_euclidean'" if name == KEEP_INCOMPLETE[0] else ""
+    return f"{name}={value!r}{metric}"
 
 
 class TableError(ValueError):

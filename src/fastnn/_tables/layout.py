@@ -1,13 +1,14 @@
 """From a file's first rows to its layout: the separator, the header and the width."""
 
-import re
-from collections import Counter
-from collections.abc import Collection
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import pairwise, zip_longest
 
 from fastnn._base.printable import quoted
-from fastnn._inputs.cells import GAPS, is_gap, is_number, is_word, looks_numeric, tidy
+from fastnn._inputs.cells import GAPS, NUMBER, is_gap, is_number, is_word, looks_numeric, tidy
 from fastnn._tables.errors import TableError
 from fastnn._tables.source import SPACES, Row, Source
 
@@ -24,8 +25,22 @@ class Layout:
     """The first rows of data."""
     guessed_no_header: bool
 
-    def cells(self, column: int) -> list[str]:
-        return _column(self.sample, column)
+    @cached_property
+    def columns(self) -> list[tuple[str, ...]]:
+        """The sample, column by column."""
+        return _columns(self.sample, self.width)
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for column, name in enumerate(self.names or ()):
+            positions[name_key(name)].append(column)
+        return positions
+
+    def named(self, name: str) -> list[int]:
+        """The columns with this name or, failing that, with a variant of it."""
+        alike = self._positions.get(name_key(name), [])
+        return [column for column in alike if self.name(column) == name] or alike
 
     def name(self, column: int) -> str:
         return (self.names and self.names[column]) or f"column {column}"
@@ -40,18 +55,18 @@ class Layout:
         """What to pass to an option that takes a column."""
         name = self.names[column] if self.names else ""
         plain = is_word(name) and name.isprintable() and not name.startswith("-")
-        return name if plain and self.names and self.names.count(name) == 1 else column
+        return name if plain and len(self.named(name)) == 1 else column
 
 
 def separated(source: Source) -> Source:
     """`source` with the separator that cuts its first rows best."""
-    merits = {}
+    scores = {}
     tabs_hold_spaces = False
     for separator in _SEPARATORS:
         if separator == SPACES and tabs_hold_spaces:
             continue
         try:
-            rows = replace(source, separator=separator).sample()
+            rows = replace(source, separator=separator).sample(tidied=50)
         except TableError:  # if the right separator fails too, reading reports it
             continue
         width = _usual_width(rows) if rows else 0
@@ -67,9 +82,9 @@ def separated(source: Source) -> Source:
             if not any(map(is_word, rows[-1].cells)) and width == 2:
                 continue  # a single column of decimals
             even, numbers = 0, -2
-        merits[separator] = (uncut < len(rows) / 2, even, numbers)
+        scores[separator] = (uncut < len(rows) / 2, even, numbers)
         tabs_hold_spaces |= separator == "\t" and any(" " in cell for cell in cells)
-    return replace(source, separator=max(merits, key=merits.__getitem__, default="\t"))
+    return replace(source, separator=max(scores, key=scores.__getitem__, default="\t"))
 
 
 def find_layout(
@@ -86,10 +101,10 @@ def find_layout(
             )
         raise TableError(f"{source.path} is empty", "save or export it again")
     for row in rows:
-        if any("\0" in cell for cell in row.cells):
+        if "\0" in "".join(row.cells):
             raise source.not_text(row.line)
     width = min(_usual_width(rows), max(row.reach for row in rows))
-    numeric = [column for column in range(width) if _is_numeric(_column(rows[1:], column))]
+    numeric = [c for c, cells in enumerate(_columns(rows[1:21], width)) if _is_numeric(cells)]
     _refuse_titles(source, rows, width, numeric, header)
     first = rows[0]
     guessed = header is None
@@ -110,8 +125,29 @@ def find_layout(
             ("skip_rows", first.last_line),
         )
     width = max(first.reach, min(width, len(first.cells)))
+    check_line_breaks(source, [first], width, warn=False)
     below = replace(source, skip=first.last_line)
     return Layout(below, tuple(first.cells[:width]), width, rows[1:], False)
+
+
+def check_line_breaks(source: Source, rows: Iterable[Row], width: int, warn: bool = True) -> None:
+    """Two stray quotes make one value of the rows between them, which would vanish."""
+    spanning = [(row, cell) for row in rows for cell in row.cells if "\n" in cell]
+    for row, cell in spanning[:1]:
+        cause = f"{source.at(row.line)} has a quoted value that spans lines, {quoted(cell)}"
+        if all(_holds_rows(cell, source.separator, width) for _, cell in spanning):
+            fix = "delete the stray quotation marks or, if it is one value, its line breaks"
+            raise TableError(f"{cause}, and seems to take in rows up to line {row.last_line}", fix)
+        if warn:
+            warnings.warn(f"{cause}; if its quotation marks are stray, delete them", stacklevel=2)
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a value runs from some column of one row to the same column of a later one."""
+    first, *between, last = cell.split("\n")
+    lines = [f"{last}{separator}{first}", *filter(tidy, between)]
+    counts = [len(line.split(None if separator == SPACES else separator)) for line in lines]
+    return width > 1 and counts == [width + 1] + [width] * (len(lines) - 1)
 
 
 def unclear_header(source: Source, line: int, why: str) -> TableError:
@@ -140,13 +176,12 @@ def _starts_with_header(
         return True
     if _counts_up(filled):
         raise unclear_header(source, rows[0].line, "its numbers count up, as column names may")
-    others = [row for row in rows if row.cells != rows[0].cells]  # joined files repeat the header
+    # Joined files repeat the header.
+    others = _columns([row for row in rows if row.cells != rows[0].cells], len(first))
     recurring = [
         cell
-        for column, cell in enumerate(first)
-        if column not in numeric
-        and cell not in GAPS
-        and (cell in categories or cell in _column(others, column))
+        for column in sorted(set(range(len(first))).difference(numeric))
+        if (cell := first[column]) not in GAPS and (cell in categories or cell in others[column])
     ]
     above_numbers = [first[column] for column in numeric if column < len(first)]
     words = [cell for cell in above_numbers if is_word(cell)]
@@ -209,11 +244,12 @@ def _refuse_titles(
 
 def name_key(name: str) -> str:
     """Equal for names that differ in case or in what joins their words."""
-    return re.sub(r"[\s_]+", " ", tidy(name)).casefold()
+    return " ".join(tidy(name).replace("_", " ").split()).casefold()
 
 
-def _column(rows: list[Row], column: int) -> list[str]:
-    return [row.cells[column] if column < len(row.cells) else "" for row in rows]
+def _columns(rows: list[Row], width: int) -> list[tuple[str, ...]]:
+    columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))[:width]
+    return columns + [("",) * len(rows)] * (width - len(columns))
 
 
 def _usual_width(rows: list[Row]) -> int:
@@ -221,8 +257,10 @@ def _usual_width(rows: list[Row]) -> int:
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
-def _is_numeric(cells: list[str]) -> bool:
-    present = [cell for cell in cells[:20] if not is_gap(cell)]
+def _is_numeric(cells: Sequence[str]) -> bool:
+    if cells and all(map(NUMBER[".,"].fullmatch, cells)):
+        return True
+    present = [cell for cell in cells if not is_gap(cell)]
     numbers = sum(map(looks_numeric, present))
     words = [cell for cell in present if is_word(cell)]
     return numbers > 0 and numbers >= len(words) and len(set(words)) == len(words)

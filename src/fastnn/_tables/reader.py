@@ -2,16 +2,21 @@
 
 import codecs
 import os
+import re
 import stat
 import string
-from collections.abc import Iterable
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from fastnn._base.arguments import one_of, whole_number
-from fastnn._tables.assembly import assemble
+from fastnn._base.printable import quoted
+from fastnn._tables.assembly import Rules, assemble
 from fastnn._tables.errors import TableError
+from fastnn._tables.formats import refuse_other_format
 from fastnn._tables.layout import find_layout, separated
-from fastnn._tables.roles import Column, Label, matching_roles, own_roles
+from fastnn._tables.roles import Column, Label, matching_roles, own_roles, position_of
 from fastnn._tables.source import SPACES, Source
 from fastnn._tables.table import Table
 
@@ -30,6 +35,7 @@ def read_table(
     encoding: str = "utf-8-sig",
     skip_rows: int = 0,
     drop_incomplete: bool = False,
+    keep_incomplete: bool = False,
 ) -> Table:
     """Read features and labels from a text file. Needs the extra ``tables``.
 
@@ -37,6 +43,7 @@ def read_table(
     ----------
     path : str or path
         A file with one observation a line, separated by commas, semicolons, tabs or spaces.
+        It may be compressed, with a name that ends in .gz, .bz2, .xz or .zip.
     label_column : int, str or None, default -1
         The labels' name, or position from 0. None reads a file without labels.
     drop : iterable of int or str
@@ -58,6 +65,9 @@ def read_table(
         The number of lines above the table, such as a title.
     drop_incomplete : bool, default False
         Leave out the rows with a missing value, rather than refuse the file.
+    keep_incomplete : bool, default False
+        Keep missing features as NaN, for ``metric="nan_euclidean"``. Only a row without a label
+        is then incomplete.
 
     Returns
     -------
@@ -81,7 +91,9 @@ def read_table(
     (['kilos', 'coat=long', 'coat=short'], ['cat', 'dog'])
     """
     source = as_source(path, separator, decimal, encoding, skip_rows)
-    return read(source, label_column, drop, like, header, drop_incomplete)
+    return read(
+        source, label_column, drop, like, header, drop_incomplete, keep_incomplete=keep_incomplete
+    )
 
 
 def as_source(
@@ -101,6 +113,7 @@ def as_source(
         encoding = "utf-8-sig"  # the same, but a byte-order mark stays out of the first cell
     one_of(decimal, "decimal", (".", ","))
     source = Source(file, encoding, SPACES, decimal, whole_number(skip_rows, "skip_rows", least=0))
+    refuse_other_format(file, source.start())
     if separator is None:
         return separated(source)
     if separator not in _SEPARATORS:
@@ -118,30 +131,67 @@ def read(
     header: bool | None,
     drop_incomplete: bool,
     numeric_labels: bool = False,
+    *,
+    keep_incomplete: bool = False,
+    carry: Mapping[str, Column] | None = None,
+    optional_carry: Collection[str] = (),
 ) -> Table:
-    """With `numeric_labels`, a label that is not a number is an error with its line."""
+    """`read_table`, with more for the command.
+
+    `carry` names, by option, columns to keep as typed, and not as features unless `like` has them.
+    One that is in `optional_carry` counts only if the header has its name.
+    """
     if header is not None and not isinstance(header, bool):
         raise TypeError(
             f"header must be True, False or None, not {header!r}; skip_rows passes over titles"
         )
     if like is not None and not isinstance(like, Table):
         raise TypeError(f"like must be a table from read_table, not {type(like).__name__}")
+    carry = carry or {}
     dropped = [drop] if isinstance(drop, str) or not isinstance(drop, Iterable) else list(drop)
-    names = [column for column in (label_column, *dropped) if isinstance(column, str)]
+    names = [
+        column for column in (label_column, *dropped, *carry.values()) if isinstance(column, str)
+    ]
     categories: set[str] = set()
     if like is not None:
         names += like._origin.roles.header or ()
         categories.update(*(field.categories or () for field in like._origin.fields))
-    layout = find_layout(source, header, names, categories)
-    if like is not None:
-        roles = matching_roles(layout, label_column, dropped, like._origin.roles)
-    else:
-        roles = own_roles(layout, -1 if isinstance(label_column, Label) else label_column, dropped)
-    return assemble(
-        layout,
-        roles,
-        like,
-        drop_incomplete=drop_incomplete,
-        numeric_labels=numeric_labels,
-        optional_labels=label_column is Label.IF_PRESENT,
+    rules = Rules(
+        drop_incomplete, keep_incomplete, numeric_labels, label_column is Label.IF_PRESENT
     )
+    with _naming_single_quotes(source):
+        layout = find_layout(source, header, names, categories)
+        carried = {
+            option: position_of(layout, column, option)
+            for option, column in carry.items()
+            if option not in optional_carry or (isinstance(column, str) and layout.named(column))
+        }
+        aside = set(carried.values())
+        if like is not None:
+            roles = matching_roles(layout, label_column, dropped, aside, like._origin.roles)
+        else:
+            label = -1 if isinstance(label_column, Label) else label_column
+            roles = own_roles(layout, label, dropped, aside)
+        return assemble(layout, roles, carried, like, rules)
+
+
+@contextmanager
+def _naming_single_quotes(source: Source) -> Iterator[None]:
+    """They are kept as text, which is harmless around words but can cause any kind of refusal."""
+    edge = r"\s" if source.separator == SPACES else re.escape(source.separator) + r"\r\n"
+    start = source.start().decode(source.encoding, "replace")
+    found = "'" in start and re.search(rf"(?:^|[{edge}]) *('[^'\n]*') *(?:$|[{edge}])", start)
+    note = found and (
+        f"{source.path} has values in single quotes, such as {quoted(found[1])}, which are read as "
+        "part of the value and do not hold it together: make them double quotes"
+    )
+    try:
+        yield
+    except TableError as error:
+        if note:
+            raise TableError(
+                f"{note}. As it is, {error.cause}", error.fix, *error.options
+            ) from None
+        raise
+    if note:
+        warnings.warn(note, stacklevel=2)

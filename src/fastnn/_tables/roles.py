@@ -2,7 +2,9 @@
 
 import enum
 import operator
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from fastnn._base.printable import listed, quoted
@@ -24,16 +26,18 @@ class Roles(NamedTuple):
     header: tuple[str, ...] | None
 
 
-def own_roles(layout: Layout, label_column: Column | None, drop: Sequence[Column]) -> Roles:
-    label = None if label_column is None else _position(layout, label_column, "label_column")
-    dropped = {_position(layout, column, "drop") for column in drop}
+def own_roles(
+    layout: Layout, label_column: Column | None, drop: Sequence[Column], carried: Collection[int]
+) -> Roles:
+    label = None if label_column is None else position_of(layout, label_column, "label_column")
+    dropped = {position_of(layout, column, "drop") for column in drop}
     if label in dropped:
         raise TableError(
             f"{layout.mention(label)} of {layout.source.path} is both the label and dropped",
             "name another label, as in {}, or keep the column",
             ("label_column", layout.handle(max(label - 1, 0))),
         )
-    features = tuple(c for c in range(layout.width) if c != label and c not in dropped)
+    features = tuple(sorted(set(range(layout.width)).difference([label], dropped, carried)))
     if not features:
         raise TableError(
             f"{layout.source.path} has no column left for features, of the {layout.width} read",
@@ -44,7 +48,11 @@ def own_roles(layout: Layout, label_column: Column | None, drop: Sequence[Column
 
 
 def matching_roles(
-    layout: Layout, label_column: Column | Label | None, drop: Sequence[Column], like: Roles
+    layout: Layout,
+    label_column: Column | Label | None,
+    drop: Sequence[Column],
+    carried: Collection[int],
+    like: Roles,
 ) -> Roles:
     """The columns that match those of another file. -1 stands for that file's label column."""
     label = None
@@ -52,13 +60,13 @@ def matching_roles(
         wanted = None if isinstance(label_column, Label) else like.label is not None
     else:
         wanted = False
-        label = None if label_column is None else _position(layout, label_column, "label_column")
-    dropped = {_position(layout, column, "drop") for column in drop}
+        label = None if label_column is None else position_of(layout, label_column, "label_column")
+    dropped = {position_of(layout, column, "drop") for column in drop}
     columns = [c for c in range(layout.width) if c != label and c not in dropped]
     if layout.names and like.header:
         places = _by_name(layout, columns, like, like.header, wanted)
     else:
-        places = _by_position(layout, columns, like, wanted)
+        places = _by_position(layout, columns, carried, like, wanted)
     if label is None and wanted is not False and like.label is not None:
         label = places.get(like.label)
     return Roles(tuple(places[c] for c in like.features), label, layout.width, layout.names)
@@ -70,12 +78,12 @@ def _by_name(
     """For each column of `like` that the file has, its position there."""
     if layout.names == names and len(columns) == layout.width:
         return {column: column for column in columns}
-    places = {}
+    places, allowed, keys = {}, set(columns), Counter(map(name_key, names))
     for column in like.features if like.label is None else (*like.features, like.label):
         name = names[column]
-        found = [c for c in _named(layout, name) if c in columns]
+        found = [c for c in layout.named(name) if c in allowed]
         # A name that the training file spells in two ways must match exactly.
-        if len(found) == 1 and (layout.name(found[0]) == name or _is_distinct(name, names)):
+        if len(found) == 1 and (layout.name(found[0]) == name or keys[name_key(name)] == 1):
             places[column] = found[0]
     missing = [quoted(names[c]) for c in like.features if c not in places]
     if missing or len(set(places.values())) < len(places):
@@ -94,15 +102,19 @@ def _by_name(
 
 
 def _by_position(
-    layout: Layout, columns: list[int], like: Roles, wanted: bool | None
+    layout: Layout, columns: list[int], carried: Collection[int], like: Roles, wanted: bool | None
 ) -> dict[int, int]:
-    """A file may keep the training file's dropped columns or not, and likewise its labels."""
+    """A file may keep the training file's dropped columns or not, and likewise its labels.
+
+    A `carried` column may be one of the training file's, or an extra one.
+    """
     everything = list(range(like.width))
-    used = [c for c in everything if c in like.features or c == like.label]
+    used = sorted({*like.features, *([] if like.label is None else [like.label])})
     labelled = [everything, used] if like.label is not None else []
     unlabelled = [[c for c in form if c != like.label] for form in (everything, used)]
     forms = labelled + unlabelled if wanted is None else labelled if wanted else unlabelled
-    fitting = [dict(zip(f, columns, strict=True)) for f in forms if len(f) == len(columns)]
+    choices = product((columns, [c for c in columns if c not in carried]), forms)
+    fitting = [dict(zip(form, own, strict=True)) for own, form in choices if len(form) == len(own)]
     counted = f"{layout.source.path} has {len(columns)} columns to match by position"
     if len({tuple(places[c] for c in like.features) for places in fitting}) > 1:
         raise TableError(
@@ -121,13 +133,13 @@ def _by_position(
     raise TableError(cause, "give it the same columns, or leave one out as in {}", ("drop", [0]))
 
 
-def _position(layout: Layout, column: Column, option: str) -> int:
+def position_of(layout: Layout, column: Column, option: str) -> int:
     if not isinstance(column, str):
         if isinstance(column, bool) or not hasattr(column, "__index__"):
             raise TypeError(f"{option} takes a position or a name, not {column!r}")
         if -layout.width <= column < layout.width:
             return operator.index(column) % layout.width
-    found = _named(layout, str(column))
+    found = layout.named(str(column))
     if len(found) == 1:
         return found[0]
     example = found[0] if found else layout.width - 1
@@ -143,16 +155,6 @@ def _position(layout: Layout, column: Column, option: str) -> int:
         "correct it; a position is given as in {}",
         (option, [example] if option == "drop" else example),
     )
-
-
-def _named(layout: Layout, name: str) -> list[int]:
-    names = list(enumerate(layout.names or ()))
-    exact = [column for column, other in names if other == name]
-    return exact or [column for column, other in names if name_key(other) == name_key(name)]
-
-
-def _is_distinct(name: str, names: tuple[str, ...]) -> bool:
-    return sum(name_key(other) == name_key(name) for other in names) == 1
 
 
 def _names(layout: Layout) -> str:

@@ -1,13 +1,16 @@
-"""The calls to the parsers: pandas for the values, and csv for a sample and for line numbers."""
+"""The calls to the parsers: pandas for the values, and csv for a sample and for single rows."""
 
 import csv
+import importlib
+import io
 import warnings
-from collections.abc import Collection, Iterator
+import zipfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, count, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple
 
 from fastnn._base.extras import needs_extra
 from fastnn._inputs.cells import tidy
@@ -15,7 +18,10 @@ from fastnn._tables.errors import TableError
 
 SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
-_SAMPLE_ROWS = 200
+WIDE = 1000
+"""Past this many columns, what pandas spends on each one, in each chunk of rows, comes first."""
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 22, 2**17
+_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zip": "zipfile"}
 
 
 class Row(NamedTuple):
@@ -27,7 +33,7 @@ class Row(NamedTuple):
     @property
     def reach(self) -> int:
         """The number of cells up to the last that is filled."""
-        return max((place + 1 for place, cell in enumerate(self.cells) if cell.strip()), default=0)
+        return next((n for n in range(len(self.cells), 0, -1) if tidy(self.cells[n - 1])), 0)
 
 
 @dataclass(frozen=True)
@@ -40,38 +46,56 @@ class Source:
     decimal: str
     skip: int
 
-    def rows(self, strict: bool = False) -> Iterator[Row]:
-        """Every row, blank ones too, so that they pair off with the rows of `frame`."""
+    def rows(self, strict: bool = False, only: Sequence[bool] | None = None) -> Iterator[Row]:
+        """Every row, blank ones too, or `only` some lines of a file that has a row a line."""
         with self._open() as file:
             lines: Iterator[str] = file
+            numbers: Iterator[int] = count(self.skip + 1)
+            if only is not None:
+                lines, numbers = compress(file, only), compress(numbers, only)
             if self.separator == SPACES:
-                lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in file)
+                lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
             reader = csv.reader(
                 lines, delimiter=self.separator, skipinitialspace=True, strict=strict
             )
-            line = self.skip + 1
+            done = 0
             try:
                 for cells in reader:
-                    yield Row(line, self.skip + reader.line_num, cells)
-                    line = self.skip + reader.line_num + 1
+                    taken = list(islice(numbers, reader.line_num - done))
+                    done = reader.line_num
+                    yield Row(taken[0], taken[-1], cells)
             except csv.Error as error:
                 raise TableError(
-                    f"{self.at(line)} has a quotation mark without a partner, or an overlong "
-                    f"value ({error})",
+                    f"{self.at(next(numbers))} has a quotation mark without a partner, or an "
+                    f"overlong value ({error})",
                     "correct that line",
                 ) from error
 
-    def sample(self) -> list[Row]:
-        """The first rows that are not blank."""
-        tidied = (row._replace(cells=list(map(tidy, row.cells))) for row in self.rows())
-        return list(islice((row for row in tidied if any(row.cells)), _SAMPLE_ROWS))
+    def sample(self, tidied: int | None = None) -> list[Row]:
+        """The first rows that are not blank, with all their cells tidied or only so many."""
+        rows: list[Row] = []
+        for row in self.rows():
+            if row.reach:
+                row.cells[:tidied] = map(tidy, row.cells[:tidied])
+                rows.append(row)
+                wanted = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS // len(row.cells))
+                if len(rows) >= min(_SAMPLE_ROWS, wanted):
+                    break
+        return rows
 
-    def frame(self, width: int, text: Collection[int]) -> Any:
-        """A DataFrame with `text` columns as typed and the rest inferred; None if rows misfit."""
+    def frame(self, width: int, text: Collection[int], gaps: Mapping[int, set[str]]) -> Any:
+        """A DataFrame with `text` columns as typed and the rest inferred; None if rows misfit.
+
+        Empty cells are NaN, and so are the `gaps` of each column that is not `text`.
+        """
         with needs_extra("tables", "Reading a data file"):
             import pandas as pd
 
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"na_values": [""]}
+        if gaps:
+            options["na_values"] = {
+                c: [""] if c in text else gaps.get(c, [""]) for c in range(width)
+            }
         if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
             options["float_precision"] = "round_trip"  # the default there loses the last digits
         with ExitStack() as stack:
@@ -82,13 +106,14 @@ class Source:
             file = stack.enter_context(self._open())
             file.readline()
             # Given a path, pandas reads on several threads, but miscounts lines in odd preambles.
-            if self.skip <= 1 and file.newlines in ("\n", "\r\n"):
+            is_plain = file.newlines in ("\n", "\r\n") and self.skip <= 1 and not self._decompressor
+            if is_plain and width <= WIDE:
                 origin: Any = self.path.absolute()
                 options.update(skiprows=self.skip, encoding=self.encoding, compression=None)
             else:
                 origin = stack.enter_context(self._open())
             try:
-                frame = pd.read_csv(
+                return pd.read_csv(
                     origin,
                     sep=r"\s+" if self.separator == SPACES else self.separator,
                     decimal=self.decimal,
@@ -97,27 +122,22 @@ class Source:
                     index_col=False,
                     dtype=dict.fromkeys(text, object),
                     keep_default_na=False,
-                    na_values=[""],
                     skipinitialspace=True,
                     skip_blank_lines=False,
+                    low_memory=width <= WIDE,
                     **options,
                 )
             except (pd.errors.ParserError, pd.errors.ParserWarning):
                 return None
-        return frame
+
+    def start(self) -> bytes:
+        """The first bytes below the skipped lines."""
+        with self._open_bytes() as file:
+            next(islice(file, self.skip, self.skip), None)
+            return file.read(2**15)
 
     def at(self, line: int) -> str:
         return f"{self.path}, line {line},"
-
-    @contextmanager
-    def _open(self) -> Iterator[TextIO]:
-        try:
-            with self.path.open(encoding=self.encoding) as file:
-                for _ in islice(file, self.skip):
-                    pass
-                yield file
-        except UnicodeError as error:
-            raise self.not_text(self._first_undecodable_line()) from error
 
     def not_text(self, line: int) -> TableError:
         return TableError(
@@ -128,9 +148,47 @@ class Source:
             ("encoding", "utf-16"),
         )
 
+    @property
+    def _decompressor(self) -> str | None:
+        return _DECOMPRESSORS.get(self.path.suffix.lower())
+
+    @contextmanager
+    def _open_bytes(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as file:
+            if self._decompressor is None:
+                yield file
+                return
+            module = importlib.import_module(self._decompressor)
+            try:
+                with _only_member(file) if module is zipfile else module.open(file) as unpacked:
+                    yield unpacked
+            except (TableError, UnicodeError, MemoryError):
+                raise
+            except Exception as error:  # each decompressor has its own kinds
+                cause = f"{self.path} cannot be unpacked as {self.path.suffix} ({error})"
+                raise TableError(cause, "fetch it again, or unpack or rename it") from error
+
+    @contextmanager
+    def _open(self) -> Iterator[io.TextIOWrapper]:
+        try:
+            with self._open_bytes() as raw, io.TextIOWrapper(raw, self.encoding) as file:
+                next(islice(file, self.skip, self.skip), None)
+                yield file
+        except UnicodeError as error:
+            raise self.not_text(self._first_undecodable_line()) from error
+
     def _first_undecodable_line(self) -> int:
         try:
-            self.path.read_bytes().decode(self.encoding)
+            with self._open_bytes() as file:
+                file.read().decode(self.encoding)
         except UnicodeDecodeError as error:
             return len((error.object[: error.start] + b".").splitlines())
         return 1
+
+
+def _only_member(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX/")]
+    if len(names) != 1:
+        raise ValueError(f"it holds {len(names)} files, not one")
+    return archive.open(names[0])

@@ -1,5 +1,6 @@
 """What `read_table` returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ class Origin(NamedTuple):
     has_header: bool = False
     blank_rows: int = 0
     """How many stand between the rows of data."""
+    spellings: Mapping[int, str] = {}
+    """How the labels that are codes, such as 02134, were typed."""
+    carried: Mapping[str, Array] = {}
+    """By the option that named it, a column as typed, with a value for each row of the file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,7 @@ class Table:
     Attributes
     ----------
     features : ndarray of shape (n, d)
-        float64, with text columns one-hot encoded.
+        float64, with text columns one-hot encoded, and NaN for any gaps that were kept.
     labels : ndarray of shape (n,), or None
         Numbers if all of them are numbers, and otherwise text.
     names : list of str
