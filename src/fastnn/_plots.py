@@ -10,9 +10,9 @@ from fastnn._base.extras import needs_extra
 from fastnn._base.printable import printable
 from fastnn._base.types import Floats
 from fastnn._inputs.labelled import Labelled, as_targets, encode, split_labels
-from fastnn._learn.folds import checked_features
+from fastnn._learn.model import checked_features
 from fastnn._learn.predict import nn_classify, nn_regress
-from fastnn._learn.tuning import Tuning
+from fastnn._learn.tuning import Tuning, scoring_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,7 +104,7 @@ def k_curve(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     tuning : Tuning
-        The result of `fastnn.tune_k`. A regression's scores are drawn as mean squared errors.
+        The result of `fastnn.tune_k`. Negated errors are drawn without their minus sign.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
 
@@ -121,8 +121,8 @@ def k_curve(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
     """
     if not isinstance(tuning, Tuning):
         raise TypeError(f"tuning must be the result of fastnn.tune_k, not {type(tuning).__name__}")
-    order = np.argsort(tuning.ks)
-    ks, scores = tuning.ks[order], np.abs(tuning.scores[order])
+    order, scoring = np.argsort(tuning.ks), scoring_of(tuning)
+    ks, scores = tuning.ks[order], scoring.shown(tuning.scores[order])
     mean, folds = scores.mean(axis=1), scores.shape[1]
 
     ax = _axes(ax)
@@ -136,8 +136,7 @@ def k_curve(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
     best = mean[ks == tuning.best_k][0]
     ax.plot(tuning.best_k, best, "*", markersize=14, label=f"Best: k = {tuning.best_k}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    negated = np.signbit(tuning.scores).any()  # even a perfect regression's -0.0
-    _name_axes(ax, "Neighbours, k", "Mean squared error" if negated else "Accuracy")
+    _name_axes(ax, "Neighbours, k", scoring.heading)
     ax.legend()
     return ax
 

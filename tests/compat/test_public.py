@@ -31,12 +31,19 @@ SKLEARN_FUNCTIONS = {
 }
 SIGNATURES = {
     **SKLEARN_FUNCTIONS,
-    "nn_classify": PREDICT,
-    "nn_regress": PREDICT,
+    "nn_classify": (
+        '(training, test, k=1, *, label_column=-1, metric="euclidean", p=2, weights="uniform", '
+        "class_weight=None, scale=False, threads=None)"
+    ),
+    "nn_regress": (
+        '(training, test, k=1, *, label_column=-1, metric="euclidean", p=2, weights="uniform", '
+        "scale=False, threads=None)"
+    ),
     "NNclassifier": "(training, test, *, label_column=-1)",
     "n_validator": "(data, p, classifier, *args, label_column=-1, random_state=None, **kwargs)",
     "tune_k": (
-        f'(X, y, ks=None, *, cv=5, task="classify", {VOTING}, threads=None, random_state=None)'
+        '(X, y, ks=None, *, cv=5, groups=None, task="classify", scoring=None, metric="euclidean", '
+        'p=2, weights="uniform", class_weight=None, scale=False, threads=None, random_state=None)'
     ),
     "search": SEARCH,
     "Neighbors": "(distances, indices)",

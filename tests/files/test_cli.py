@@ -1,10 +1,12 @@
 """The command, against the oracle and as a user's shell sees it."""
 
+import csv
 import io
 import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -146,6 +148,18 @@ def test_messages_name_flags_that_work(run, content, flag):
         ("validate wdbc --folds 1", 2, "--folds"),
         ("validate wdbc -k 1-99999999999999999999", 1, "largest k that works is 455"),
         ("validate wdbc --label 0", 1, "built in"),
+        ("validate wdbc --group 0", 1, "built in"),
+        ("validate wdbc --metric nearest", 2, "nan_euclidean"),
+        ("validate wdbc --metric inner_product --weights distance", 1, "--metric inner_product"),
+        ("validate wdbc --scoring r2", 1, "add --regress"),
+        ("validate wdbc --scoring roc_auc --folds 569", 1, "fewer --folds"),
+        ("validate wdbc --class-weight 1:5", 2, "yes=5,no=1"),
+        ("validate wdbc --class-weight M=5", 1, "the labels are '0', '1'"),
+        ("validate wdbc --class-weight balanced --regress", 1, "is for classes"),
+        ("validate pets --group coat", 1, "number of groups, 2"),
+        ("predict landsat landsat --id 0", 1, "built in"),
+        ("predict pets pets --proba --regress", 1, "is for classes"),
+        ("predict pets pets --id name", 1, "--id"),
         ("validate absent.csv", 1, "no file absent.csv"),
         ("validate .", 1, "folder"),
         ("validate pets", 1, "--folds 4 or fewer"),
@@ -242,6 +256,139 @@ def test_output_is_whole_or_untouched(run, monkeypatch):
     monkeypatch.setattr(os, "fsync", fill_the_disk)
     assert "out: No space left" in run("predict a a --drop id -k 3 -o out", 1)[1]
     assert (Path("out").read_text(), sorted(os.listdir())) == (written, ["a", "out"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its processes cannot catch a kill")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_an_interrupt_leaves_no_part_file(tmp_path, name):
+    (tmp_path / "out").write_text("earlier")
+    code = (
+        "import os, signal; from fastnn._cli import main; "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "signal.signal(signal.SIGHUP, signal.SIG_DFL); "
+        f"os.fsync = lambda _: signal.raise_signal(signal.{name}); "
+        "raise SystemExit(main('predict landsat landsat -o out'.split()))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=False)
+    assert done.returncode == 128 + getattr(signal, name)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "earlier")]
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--metric manhattan --weights distance", {"metric": "manhattan", "weights": "distance"}),
+        (
+            "--scoring roc_auc --class-weight 1=2.5",
+            {"scoring": "roc_auc", "class_weight": {1: 2.5}},
+        ),
+        (
+            "--scoring f1_macro --class-weight balanced",
+            {"scoring": "f1_macro", "class_weight": "balanced"},
+        ),
+        ("--scoring r2 --regress", {"scoring": "r2", "task": "regress"}),
+        ("--metric nan_euclidean --scale", {"metric": "nan_euclidean", "scale": True}),
+    ],
+)
+def test_flags_mean_what_tune_k_s_options_do(run, rng, flags, options):
+    X, y, groups = rng.normal(size=(70, 3)), rng.integers(2, size=70), rng.integers(15, size=70)
+    if "nan" in flags:
+        X[rng.integers(70, size=20), rng.integers(2, size=20)] = np.nan
+    data = "ward,a,b,c,y\n" + as_csv(np.column_stack([groups, X, y])).replace("nan", "")
+    out, _ = run(f"validate d -k 1,4 --folds 3 --group ward --json {flags}", d=data)
+    expected = fastnn.tune_k(X, y, [1, 4], cv=3, groups=groups, random_state=0, **options)
+    assert json.loads(out)["scores"] == expected.scores.tolist()
+    assert (
+        f"{expected.mean.max():.4f}\n" in run(f"validate d -k 1,4 --folds 3 --group 0 {flags}")[0]
+    )
+
+    options = {name: options[name] for name in options.keys() - {"scoring", "task"}}
+    predict = fastnn.nn_regress if "--regress" in flags else fastnn.nn_classify
+    out, _ = run(f"predict d d -k 4 --group ward --json {flags}")
+    assert json.loads(out)["predictions"] == predict((X, y), X, 4, **options).tolist()
+
+
+def test_gaps_lead_to_the_metric_that_allows_them(run):
+    assert "--metric nan_euclidean" in run("validate d", 1, d=PETS + "5,?,long,dog\n")[1]
+    out, err = run("predict d t --drop id --metric nan_euclidean", t="kilos,coat\n34,\n?,?\n")
+    assert out == "kind\ndog\ncat\n"
+    assert "share no feature with any training row (1 in all)" in err
+
+
+def test_a_row_without_a_group_is_refused(run):
+    assert "empty in 1 of the 5" in run("validate d --group id", 1, d=PETS + ",3,long,cat\n")[1]
+
+
+@pytest.mark.parametrize(
+    ("test", "flags", "expected"),
+    [
+        ("id,kilos,coat\n007,33,long\n1.50,3,long\n", "--id id", "id,kind\n007,dog\n1.50,cat\n"),
+        ("kilos,coat,tag\n33,long,=A1\n", "--id tag --drop id", "tag,kind\n'=A1,dog\n"),
+        (
+            "08,33,long\n09,?,long\n",
+            "--id 0 --drop id --drop-incomplete --test-no-labels",
+            "08,dog\n09,\n",
+        ),
+        (
+            "33,long\n",
+            "--drop id --proba -k 4 --class-weight cat=3",
+            "kind,p(cat),p(dog)\ncat,0.75,0.25\n",
+        ),
+        (
+            "33;long\n",
+            "--drop id --proba -k 4 --test-decimal ,",
+            "kind;p(cat);p(dog)\ncat;0,5;0,5\n",
+        ),
+    ],
+)
+def test_ids_and_probabilities(run, test, flags, expected):
+    assert run(f"predict a b {flags}", a=PETS, b=test)[0] == expected
+
+
+def test_ids_and_probabilities_as_json(run):
+    test = "id,kilos,coat\n07,33,long\n08,,long\n"
+    out, _ = run("predict a b --id id --proba --json --drop-incomplete", a=PETS, b=test)
+    assert json.loads(out) == {
+        "k": 1,
+        "predictions": ["dog", None],
+        "ids": ["07", "08"],
+        "classes": ["cat", "dog"],
+        "probabilities": [[0, 1], None],
+    }
+
+
+def test_codes_are_printed_as_typed(run):
+    data = "x,zip\n1,02134\n2,02134\n8,10001\n9,10001\n"
+    out, err = run("predict d d --proba --class-weight 02134=2", d=data)
+    header, *rows = csv.reader(io.StringIO(out))
+    assert header == ["zip", "p(02134)", "p(10001)"]
+    assert [row[0] for row in rows] == ["02134", "02134", "10001", "10001"]
+    assert err.endswith("1.0000\n")
+    assert json.loads(run("predict d d --json")[0])["predictions"] == [row[0] for row in rows]
+    assert run("validate d --folds 4")[0].splitlines()[-2].split() == ["02134", "2", "0"]
+
+
+def test_test_labels_are_scored_as_asked(run):
+    files = {"a": "x,y\n1,no\n2,no\n9,yes\n", "b": "x,y\n1,no\n1,no\n9,no\n9,yes\n"}
+    for scoring, score in [("balanced_accuracy", 5 / 6), ("roc_auc", 5 / 6), ("f1_macro", 11 / 15)]:
+        assert run(f"predict a b --scoring {scoring}", **files)[1].endswith(f"{score:.4f}\n")
+    assert "not scored" in run("predict a b --scoring roc_auc", b="x,y\n1,no\n")[1]
+
+
+def test_a_feature_that_swamps_the_rest_is_noted(run, rng):
+    rows = np.column_stack([rng.normal(size=(40, 3)) * [1, 50, 1], np.arange(40) % 2])
+    for line in ("validate d", "predict d d"):
+        assert re.search(
+            "b has .* times the spread.*--scale", run(line, d="a,b,c,y\n" + as_csv(rows))[1]
+        )
+        assert "spread" not in run(f"{line} --scale")[1] + run(f"{line} --drop b")[1]
+
+
+def test_a_score_that_the_commonest_class_would_get_is_noted(run):
+    data = "".join(f"{row}.5,{'rare' if row < 4 else 'usual'}\n" for row in range(40))
+    assert re.search(r"no better than the 0.9000 .*'usual'", run("validate d -k 15", d=data)[1])
+    assert "no better" in run("predict d d -k 15")[1]
+    assert not run("validate d -k 15 --class-weight balanced --scoring balanced_accuracy")[1]
 
 
 def test_users_text_stays_text(run):

@@ -114,3 +114,11 @@ def test_examples_draw_into_the_current_folder(example, count, tmp_path, monkeyp
     names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / example))
     assert [path.read_bytes()[1:4] for path in tmp_path.iterdir()] == [b"PNG"] * count
     assert example != "scene.py" or names["accuracy"] > 0.8
+
+
+def test_the_k_curve_keeps_the_sign_of_r2(rng):
+    X, y = rng.normal(size=(40, 2)), rng.normal(size=40)
+    tuning = fastnn.tune_k(X, y, [1, 2], task="regress", scoring="r2", random_state=0)
+    ax = fastnn.plot.k_curve(tuning)
+    assert (ax.get_ylabel(), ax.lines[0].get_ydata().tolist()) == ("R²", tuning.mean.tolist())
+    assert tuning.mean.max() < 0

@@ -114,6 +114,46 @@ def test_a_frame_can_be_cross_validated(frame, rng):
         assert fastnn.n_validator(data, 3, classifier, random_state=0) == expected
 
 
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("scale", [False, True])
+def test_text_features_are_one_hot_encoded(frame, rng, gaps, scale):
+    size, codes, y = rng.normal(size=40), rng.integers(0, 3, 40), rng.integers(0, 3, 40)
+    coat, X = [["long", "rough", "short"][code] for code in codes], np.c_[np.eye(3)[codes], size]
+    options = {"scale": scale, "metric": "nan_euclidean" if gaps else "euclidean"}
+    if gaps:
+        coat[3], X[3, :3], size[5], X[5, 3] = None, np.nan, np.nan, np.nan
+    features, data = (
+        frame({"coat": coat, "size": size}),
+        frame({"coat": coat, "size": size, "y": y}),
+    )
+    for predict in (fastnn.nn_classify, fastnn.nn_regress):
+        found = predict(data, frame({"size": size[:9], "coat": coat[:9]}), 3, **options)
+        np.testing.assert_array_equal(found, predict((X, y), X[:9], 3, **options))
+    options["random_state"] = 0
+    expected = fastnn.tune_k(X, y, [3], **options)
+    np.testing.assert_array_equal(
+        fastnn.tune_k(features, y, [3], **options).scores, expected.scores
+    )
+    for classifier in (fastnn.nn_classify, lambda *a, **kw: fastnn.nn_classify(*a, **kw)):
+        assert fastnn.n_validator(data, 5, classifier, 3, **options) == expected.mean[0]
+    if gaps:
+        with pytest.raises(ValueError, match="nan_euclidean"):
+            fastnn.n_validator(data, 5, fastnn.nn_classify)
+
+
+def test_an_unseen_category_gets_a_warning(frame):
+    training = frame({"coat": ["long", "short"], "kilos": [30, 4], "kind": ["dog", "cat"]})
+    with pytest.warns(UserWarning, match="'wiry'"):
+        assert fastnn.nn_classify(training, ["wiry", 5]).tolist() == ["cat"]
+
+
+def test_the_minkowski_power(backend, rng):
+    X, y, test = rng.normal(size=(50, 4)), np.arange(50), rng.normal(size=(30, 4))
+    expected = oracle.search(X, test, 1, "minkowski", 5)[1].ravel()
+    for predict in (fastnn.nn_classify, fastnn.nn_regress):
+        np.testing.assert_array_equal(predict((X, y), test, metric="minkowski", p=5), expected)
+
+
 def test_a_series_is_one_observation():
     pd = pytest.importorskip("pandas")
     training = pd.DataFrame({"a": [0, 9], "b": [9, 0], "y": [1, 2]})

@@ -7,6 +7,7 @@ out a block that needs a package which the tests do not have.
 import doctest
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -84,6 +85,8 @@ def write_rows(name, rows):
 @pytest.fixture(autouse=True)
 def _empty_folder_and_no_windows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for table in (ROOT / "examples").glob("*.csv"):
+        shutil.copy(table, tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):

@@ -11,6 +11,9 @@ from fastnn._cli.predict import predict
 from fastnn._cli.run import prepare
 from fastnn._cli.similar import similar
 from fastnn._cli.validate import validate
+from fastnn._contract.metric import METRIC_NAMES
+from fastnn._learn.scoring import SCORINGS
+from fastnn._learn.voting import WEIGHTS
 
 
 class UsageError(ValueError):
@@ -45,6 +48,8 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("data", metavar="TRAIN", help=data_help)
     sub.add_argument("test", metavar="TEST", help="a file with the same columns; labels optional")
     sub.add_argument("-o", "--output", metavar="FILE", help="write here (default: standard output)")
+    sub.add_argument("--proba", action="store_true", help="add each class's share of the vote")
+    sub.add_argument("--id", type=_column, metavar="C", help="copy this column of TEST, as text")
     _add_model(sub)
     _add_reading(sub.add_argument_group("reading TRAIN"), "")
     group = sub.add_argument_group(
@@ -76,7 +81,15 @@ def _add_model(sub: argparse.ArgumentParser) -> None:
     add("-k", type=_ks, help="neighbours: 1 (the default), or several to compare: 1-25 or 1,3,5")
     add("--folds", type=_at_least(2), default=5, metavar="N", help="default: 5")
     add("--seed", type=_at_least(0), default=0, metavar="N", help="of the shuffle (default: 0)")
+    add("--group", type=_column, metavar="C", help="rows alike in this column share a fold")
+    text = f"{', '.join(SCORINGS)} (default: accuracy, or neg_mean_squared_error)"
+    add("--scoring", choices=SCORINGS, metavar="NAME", help=text)
     add("--scale", action="store_true", help="standardise the features")
+    text = f"{', '.join(METRIC_NAMES)} (default: euclidean); nan_euclidean allows missing values"
+    add("--metric", choices=METRIC_NAMES, default="euclidean", metavar="NAME", help=text)
+    add("--weights", choices=WEIGHTS, default="uniform", help="of neighbours (default: uniform)")
+    text = "balanced, or weights for the classes' votes, such as yes=5,no=1"
+    add("--class-weight", type=_class_weight, metavar="W", help=text)
     add("--regress", action="store_true", help="predict numbers rather than classes")
     add("--json", action="store_true", help="give the result as JSON")
 
@@ -112,6 +125,17 @@ def _add_reading(group: Any, prefix: str) -> None:
 
 def _column(text: str) -> int | str:
     return int(text) if re.fullmatch(r"-?\d{1,9}", text) else text
+
+
+def _class_weight(text: str) -> str | dict[str, float]:
+    """Each entry ends in its weight, so a label may have commas and equals signs."""
+    if text == "balanced":
+        return text
+    entry = r"\s*(.+?)\s*=\s*((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d\d?)?)\s*(?:,|$)"
+    weights = {label: float(weight) for label, weight in re.findall(entry, text)}
+    if not weights or re.sub(entry, "", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither balanced nor like yes=5,no=1")
+    return weights
 
 
 def _separator(text: str) -> str:

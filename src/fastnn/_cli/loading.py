@@ -23,13 +23,17 @@ _BUILT_IN: dict[str, Callable[[], Floats]] = {
     "gaussians": lambda: datasets.make_gaussians(random_state=0),
 }
 _SHARED = ("separator", "decimal", "encoding")
-_READING = ("label", "drop", "header", "skip_rows")
+_READING = ("label", "drop", "header", "skip_rows", "group")
 
 
 def as_flag(name: str, value: Any, prefix: str = "") -> str:
     """An option of `read_table` as it is typed in a shell; `prefix` is "test-" for TEST."""
     if name == "drop_incomplete":
         return "--drop-incomplete"
+    if name == "keep_incomplete":
+        return "--metric nan_euclidean"
+    if name == "id":
+        prefix = ""
     if name == "header":
         return f"--{prefix}{'' if value else 'no-'}header"
     if name == "label_column" and prefix:
@@ -39,6 +43,12 @@ def as_flag(name: str, value: Any, prefix: str = "") -> str:
     flag = "label" if name == "label_column" else name.replace("_", "-")
     words = [str(each) for each in (value if isinstance(value, list) else [value])]
     return f"--{prefix}{flag} {' '.join(map(_shell_word, words))}"
+
+
+def as_typed(table: Table, labels: list[Any]) -> list[Any]:
+    """Labels as the file has them: all as text, if some are codes such as 02134."""
+    spellings = table._origin.spellings
+    return [spellings.get(label, str(label)) for label in labels] if spellings else labels
 
 
 def load_training(options: Namespace) -> Table:
@@ -59,6 +69,8 @@ def load_training(options: Namespace) -> Table:
 
 def load_test(options: Namespace, training: Table) -> Table:
     if options.test == "landsat" and _is_built_in(options.test) and options.data == "landsat":
+        if options.id is not None:
+            raise ValueError("--id is for files, and landsat is built in; omit it")
         return _as_table(datasets.load_landsat()[1], options.regress)
     with _naming_flags("test-"):
         label = {None: Label.IF_PRESENT, True: -1, False: None}[options.test_labels]
@@ -80,9 +92,18 @@ def _read(options: Namespace, path: str, prefix: str, label: Any, like: Table | 
         given("encoding", "utf-8-sig"),
         given("skip_rows", 0),
     )
-    incomplete = bool(options.drop_incomplete)
+    carry = {"id": getattr(options, "id", None), "group": None if like else options.group}
     return read(
-        source, label, given("drop", ()), like, given("header"), incomplete, options.regress
+        source,
+        label,
+        given("drop", ()),
+        like,
+        given("header"),
+        bool(options.drop_incomplete),
+        options.regress,
+        keep_incomplete=options.metric == "nan_euclidean",
+        carry={option: column for option, column in carry.items() if column is not None},
+        optional_carry=set() if like else {"id"},
     )
 
 

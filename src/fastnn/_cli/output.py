@@ -1,15 +1,21 @@
 """Where the command's words and files go."""
 
+import csv
 import importlib.util
+import io
+import re
+import signal
 import sys
+import threading
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fastnn._base.atomic import replacing
 from fastnn._base.extras import needs_extra
 from fastnn._base.printable import printable
+from fastnn._inputs.cells import is_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +43,49 @@ def _width(text: str) -> int:
     """The columns that `text` takes on a terminal."""
     spacing = [character for character in text if unicodedata.category(character) != "Mn"]
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in spacing)
+
+
+def as_csv(columns: list[list[Any]], decimal: str, for_terminal: bool) -> str:
+    def as_text(cell: Any) -> str:
+        if not isinstance(cell, str):
+            return "" if cell is None else str(cell).replace(".", decimal)
+        # A spreadsheet would run such a cell as a formula.
+        if re.match(r"(?s)\s*[=+@-].", cell) and not is_number(cell):
+            cell = f"'{cell}"
+        return printable(cell) if for_terminal else cell
+
+    texts = [{cell: as_text(cell) for cell in set(column)} for column in columns]
+    # A spreadsheet may split at any separator, and run what follows it as a formula.
+    cells = (cell for column in texts for cell in column if isinstance(cell, str))
+    content = io.StringIO()
+    writer = csv.writer(
+        content,
+        delimiter=";" if decimal == "," else ",",
+        lineterminator="\n",
+        quoting=csv.QUOTE_ALL if re.search("[,;\t]", "".join(cells)) else csv.QUOTE_MINIMAL,
+    )
+    shown = (map(text.get, column) for text, column in zip(texts, columns, strict=True))
+    writer.writerows(zip(*shown, strict=True))
+    return content.getvalue()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Whole or not at all. A signal that would end the process at once lets it clean up first."""
+    fatal = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")
+        and signal.getsignal(number) is signal.SIG_DFL
+        and threading.current_thread() is threading.main_thread()
+    ]
+    try:
+        for number in fatal:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+        with replacing(path) as file:
+            file.write(content)
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def destination(name: str, inputs: Sequence[str] = ()) -> Path:
@@ -67,6 +116,7 @@ class Picture:
         self.ax: Axes = self._figure.add_subplot()
 
     def save(self) -> None:
-        with replacing(self._path) as file:
-            self._figure.savefig(file, format=self._format)
+        content = io.BytesIO()
+        self._figure.savefig(content, format=self._format)
+        write_file(self._path, content.getvalue())
         note(f"drew {self._path}")

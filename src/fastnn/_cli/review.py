@@ -11,6 +11,7 @@ from fastnn._base.types import Array
 from fastnn._cli.loading import as_flag
 from fastnn._cli.output import note
 from fastnn._inputs.cells import is_number
+from fastnn._learn.model import Model
 from fastnn._tables.table import Table
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|index)|.*[a-z](Id|ID)")
@@ -18,14 +19,14 @@ _ROWS_LOOKED_AT = 2000
 
 
 def review(table: Table, regress: bool) -> Array:
-    """Return the labels, if they suit the task; warn of doubtful columns."""
+    """Return the labels, if they suit the task; warn of suspect columns."""
     labels, origin = table.labels, table._origin
     assert labels is not None
     if not regress:
         _review_classes(table, labels)
     start = 0
     for field in origin.fields:
-        column = table.features[:_ROWS_LOOKED_AT, start]
+        column = table.features[:, start]
         start += len(field.names)
         if field.categories is None and _is_identifier(field.name, column):
             note(
@@ -34,6 +35,24 @@ def review(table: Table, regress: bool) -> Array:
             )
     note_left_out(table, "")
     return labels
+
+
+def note_if_swamped(table: Table, model: Model) -> None:
+    """Note a feature with most of all the variance, and a far wider spread than a typical one."""
+    if model.scale or model.metric.name in ("hamming", "haversine"):
+        return
+    sample = table.features[:: 1 + len(table.features) // _ROWS_LOOKED_AT]
+    spreads = np.ma.masked_invalid(sample).std(axis=0).filled(0)
+    widest = int(spreads.argmax())
+    others = np.delete(spreads, widest)
+    if not others.any() or _is_identifier(table.names[widest], table.features[:, widest]):
+        return  # an identifier has had its warning
+    ratio = spreads[widest] / np.median(others[others > 0])
+    if ratio >= 5 and np.square(others / spreads[widest]).sum() < 1 / 3:
+        note(
+            f"{table.names[widest]} has {ratio:.0f} times the spread of a typical feature, so it "
+            "all but decides the distances; --scale gives each feature the same say"
+        )
 
 
 def note_left_out(table: Table, kind: str) -> None:
@@ -106,6 +125,8 @@ def _review_classes(table: Table, labels: Array) -> None:
 
 def _is_identifier(name: str, values: Array) -> bool:
     """Whole numbers that are named like one, count the rows, or are large and rarely repeat."""
+    values = values[:_ROWS_LOOKED_AT]
+    values = values[~np.isnan(values)]
     if (values != np.rint(values)).any():
         return False
     if _IDENTIFIER_NAME.fullmatch(name):

@@ -1,27 +1,69 @@
-"""One cross-validation, from which the scores of every k and the predictions are read."""
+"""From the command's flags to a model, folds and scores."""
 
+import re
 from argparse import Namespace
+from collections.abc import Hashable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from fastnn._base.resources import refuse_huge_output
-from fastnn._base.types import Array, Floats, Ints
-from fastnn._cli.output import shows_progress
-from fastnn._contract.metric import as_metric
-from fastnn._inputs.labelled import as_targets, encode
-from fastnn._learn.folds import Folds, checked_features, held_out_neighbours
-from fastnn._learn.tuning import Tuning, fold_scores
-from fastnn._learn.voting import vote
-
-_LEAST_ROWS_A_BAR = 500
+from fastnn._base.printable import listed, quoted
+from fastnn._base.types import Array, Ints
+from fastnn._cli.loading import as_typed
+from fastnn._cli.output import note, shows_progress
+from fastnn._inputs.labelled import encode
+from fastnn._learn.folds import Folds
+from fastnn._learn.model import Model, as_model
+from fastnn._learn.scoring import SCORINGS, Scoring, UndefinedScoreError, default_scoring
+from fastnn._learn.tuning import Tuning, tune
+from fastnn._learn.voting import Votes
+from fastnn._tables.table import Table
 
 
 class Validation(NamedTuple):
     tuning: Tuning
-    actual: Array
-    predicted: Array | None
-    """The held-out predictions of classes with the best k, in the order of `actual`."""
+    folds: Folds
+    votes: Votes | None
+    """For classes: of the rows of `folds.order`, from the largest k's neighbours."""
+
+
+def chosen_scoring(options: Namespace) -> Scoring:
+    if options.scoring is None:
+        return default_scoring(options.regress)
+    scoring = SCORINGS[options.scoring]
+    if scoring.regress != options.regress:
+        kind, fix = ("numbers", "add") if scoring.regress else ("classes", "omit")
+        raise ValueError(f"--scoring {scoring.name} is for {kind}; {fix} --regress")
+    return scoring
+
+
+def chosen_model(options: Namespace) -> Model:
+    """Without the class weights, which `with_class_weights` adds once the labels are read."""
+    if options.regress and options.class_weight is not None:
+        raise ValueError("--class-weight is for classes; omit it or --regress")
+    try:
+        model = as_model(options.metric, weights=options.weights, scale=options.scale)
+    except ValueError as error:
+        flagged = re.sub(r"(\w+)='(\w+)'", r"--\1 \2", str(error)).replace("scale=True", "--scale")
+        raise ValueError(flagged) from error
+    return model._replace(progress=shows_progress())
+
+
+def with_class_weights(model: Model, table: Table, labels: Array, options: Namespace) -> Model:
+    if not isinstance(options.class_weight, dict):
+        return model._replace(class_weight=options.class_weight)
+    classes = encode(labels)[0].tolist()
+    known = dict(zip(map(str, as_typed(table, classes)), classes, strict=True))
+    weights: dict[Hashable, float] = {}
+    for text, weight in options.class_weight.items():
+        if text not in known:
+            raise ValueError(
+                f"--class-weight names {quoted(text)}, which is not a label; "
+                f"the labels are {listed(list(map(quoted, known)))}"
+            )
+        weights[known[text]] = weight
+    return model._replace(class_weight=weights)
 
 
 def as_ks(ranges: list[range], available: int) -> Ints:
@@ -31,35 +73,76 @@ def as_ks(ranges: list[range], available: int) -> Ints:
             f"-k {largest} is more than the {available} training rows available; "
             f"the largest k that works is {available}"
         )
-    return np.unique(np.concatenate([np.arange(each.start, each.stop) for each in ranges]))
+    return np.unique(np.fromiter(chain(*ranges), dtype=np.int64))
 
 
-def as_folds(rows: int, options: Namespace) -> Folds:
-    if options.folds > rows:
-        fix = f"pass --folds {rows} or fewer" if rows > 1 else "cross-validation needs more rows"
-        raise ValueError(f"--folds {options.folds} is more than the number of rows, {rows}; {fix}")
-    return Folds.shuffled(rows, options.folds, options.seed, "--folds")
+def chosen_folds(table: Table, options: Namespace) -> Folds:
+    count, unit, groups = len(table.features), "rows", None
+    if options.group is not None:
+        cells = table._origin.carried["group"][table._origin.kept]
+        if gaps := np.count_nonzero(cells == ""):
+            raise ValueError(
+                f"--group {options.group} is empty in {gaps} of the {count} rows; "
+                "fill it in, with a name of its own for a row that stands alone"
+            )
+        names, groups = encode(cells)
+        count, unit = len(names), "groups"
+    if options.folds > count:
+        fix = (
+            f"pass --folds {count} or fewer" if count > 1 else f"cross-validation needs more {unit}"
+        )
+        raise ValueError(
+            f"--folds {options.folds} is more than the number of {unit}, {count}; {fix}"
+        )
+    if groups is None:
+        return Folds.shuffled(count, options.folds, options.seed, "--folds")
+    return Folds.grouped(groups, options.folds, options.seed, "--folds")
 
 
 def cross_validate(
-    features: Floats, labels: Array, folds: Folds, ks: Ints, options: Namespace
+    table: Table, labels: Array, ks: Ints, folds: Folds, model: Model, scoring: Scoring, name: str
 ) -> Validation:
-    refuse_huge_output(len(labels) * int(ks[-1]))
-    # Scaling makes each fold a search, and so a bar, of its own.
-    progress = shows_progress() and (not options.scale or folds.edges[1] >= _LEAST_ROWS_A_BAR)
-    rows = checked_features(features, options.data)
-    found, _ = held_out_neighbours(
-        rows, folds, int(ks[-1]), as_metric("euclidean"), "uniform", options.scale, None, progress
+    rows = model.checked_rows(table.features, name)
+    try:
+        tuning, votes = tune(rows, labels, ks, iter([folds]), model, scoring)
+    except UndefinedScoreError as error:
+        raise ValueError(f"{error.cause}; pass fewer --folds, or another --scoring") from error
+    return Validation(tuning, folds, votes)
+
+
+def note_if_no_better_in_folds(
+    table: Table, labels: Array, result: Validation, scoring: Scoring, model: Model
+) -> None:
+    if not scoring.regress:
+        truth = encode(labels)[1][result.folds.order]
+        best = float(result.tuning.mean.max())
+        note_if_no_better(best, table, labels, result.folds, truth, scoring, model)
+
+
+def note_if_no_better(
+    score: float,
+    table: Table,
+    labels: Array,
+    folds: Folds,
+    truth: Ints,
+    scoring: Scoring,
+    model: Model,
+) -> None:
+    """Compare `score` with that of the commonest of the training `labels`, on the same rows."""
+    classes, codes = encode(labels)
+    commonest = int(np.bincount(codes).argmax())
+    baseline = scoring.of_folds(folds, truth, np.full_like(truth, commonest)).mean()
+    if len(classes) == 1 or score > baseline + 1e-12:
+        return
+    (name,) = as_typed(table, [classes.tolist()[commonest]])
+    flags = ["--scoring balanced_accuracy"] * (scoring.name == "accuracy")
+    flags += ["--class-weight balanced"] * (model.class_weight is None)
+    note(
+        f"the {scoring.title}, {score_text(score, scoring)}, is no better than the "
+        f"{score_text(baseline, scoring)} of always answering the commonest class, "
+        f"{quoted(str(name))}" + f"; if a class is rare, try {' '.join(flags)}" * bool(flags)
     )
-    truth = as_targets(labels, options.data) if options.regress else encode(labels)[1]
-    tuning = Tuning(ks, fold_scores(folds, truth, found, None, options.regress)[ks - 1])
-    predicted = None if options.regress else vote(labels, found[:, : tuning.best_k], None)
-    return Validation(tuning, labels[folds.order], predicted)
 
 
-def score_name(regress: bool) -> str:
-    return "mean squared error" if regress else "accuracy"
-
-
-def score_text(score: float, regress: bool) -> str:
-    return f"{abs(score):.5g}" if regress else f"{score:.4f}"
+def score_text(score: float, scoring: Scoring) -> str:
+    return f"{abs(score):.5g}" if scoring.is_error else f"{score:.4f}"

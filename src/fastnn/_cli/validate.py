@@ -3,74 +3,119 @@
 import json
 from argparse import Namespace
 from collections import Counter
-from typing import Any
-
-import numpy as np
+from itertools import islice
+from typing import Any, NamedTuple
 
 from fastnn._base.printable import printable
-from fastnn._cli.loading import load_training
+from fastnn._base.types import Array
+from fastnn._cli.loading import as_typed, load_training
 from fastnn._cli.output import Picture, destination, print_columns
-from fastnn._cli.review import account, columns_used, review
-from fastnn._cli.scoring import Validation, as_folds, as_ks, cross_validate, score_name, score_text
+from fastnn._cli.review import account, columns_used, note_if_swamped, review
+from fastnn._cli.scoring import (
+    Validation,
+    as_ks,
+    chosen_folds,
+    chosen_model,
+    chosen_scoring,
+    cross_validate,
+    note_if_no_better_in_folds,
+    score_text,
+    with_class_weights,
+)
+from fastnn._inputs.labelled import encode
+from fastnn._learn.scoring import Scoring
 from fastnn._learn.tuning import Tuning
 from fastnn._plots import k_curve
+from fastnn._tables.table import Table
 
 _MOST_FOLDS_ACROSS = 10
 _MOST_CLASSES_PRINTED = 30
 _MOST_CLASSES_IN_JSON = 1000
 
 
+class Confusion(NamedTuple):
+    classes: list[Any]
+    counts: Counter[tuple[int, int]]
+    """How often each (actual, predicted) pair of places among the classes occurs."""
+
+    def matrix(self) -> list[list[int]]:
+        codes = range(len(self.classes))
+        return [[self.counts[actual, predicted] for predicted in codes] for actual in codes]
+
+
 def validate(options: Namespace) -> None:
     picture = None if options.plot is None else Picture(destination(options.plot, [options.data]))
+    model, scoring = chosen_model(options), chosen_scoring(options)
     table = load_training(options)
     labels = review(table, options.regress)
-    folds = as_folds(len(labels), options)
+    model = with_class_weights(model, table, labels, options)
+    folds = chosen_folds(table, options)
     available = folds.fewest_training_rows
     ks = as_ks(options.k or [range(1, min(25 if picture else 1, available) + 1)], available)
-    result = cross_validate(table.features, labels, folds, ks, options)
+    result = cross_validate(table, labels, ks, folds, model, scoring, options.data)
+    confusion = _confusion(table, labels, result)
     if picture:
         k_curve(result.tuning, ax=picture.ax)
         picture.save()
     if options.json:
-        print(json.dumps(columns_used(table) | _as_json(result, options)))
-        return
-    print(*map(printable, account(table)), sep="\n")
-    _print_scores(result.tuning, options)
-    if not options.regress:
-        _print_confusion(result)
+        print(
+            json.dumps(columns_used(table) | _as_json(result.tuning, confusion, scoring, options))
+        )
+    else:
+        print(*map(printable, account(table)), sep="\n")
+        _print_scores(result.tuning, scoring, options)
+        if confusion:
+            _print_confusion(confusion, result.tuning.best_k)
+    note_if_swamped(table, model)
+    note_if_no_better_in_folds(table, labels, result, scoring, model)
 
 
-def _as_json(result: Validation, options: Namespace) -> dict[str, Any]:
-    tuning = result.tuning
+def _confusion(table: Table, labels: Array, result: Validation) -> Confusion | None:
+    """Of the held-out predictions with the best k."""
+    if result.votes is None:
+        return None
+    classes, codes = encode(labels)
+    predicted = next(islice(result.votes.running_winners(), result.tuning.best_k - 1, None))
+    pairs = zip(codes[result.folds.order].tolist(), predicted.tolist(), strict=True)
+    return Confusion(as_typed(table, classes.tolist()), Counter(pairs))
+
+
+def _settings(options: Namespace) -> dict[str, Any]:
+    """Those that are not at their defaults."""
+    defaults = {"metric": "euclidean", "weights": "uniform", "class_weight": None, "group": None}
+    given = vars(options)
+    return {name: given[name] for name, default in defaults.items() if given[name] != default}
+
+
+def _as_json(
+    tuning: Tuning, confusion: Confusion | None, scoring: Scoring, options: Namespace
+) -> dict[str, Any]:
     report = {
         "folds": options.folds,
         "seed": options.seed,
         "scale": options.scale,
-        "score": score_name(options.regress),
+        **_settings(options),
+        "score": scoring.title,
         "ks": tuning.ks.tolist(),
-        "scores": np.abs(tuning.scores).tolist(),
-        "means": np.abs(tuning.mean).tolist(),
+        "scores": scoring.shown(tuning.scores).tolist(),
+        "means": scoring.shown(tuning.mean).tolist(),
         "best_k": tuning.best_k,
-        "mean": abs(float(tuning.mean.max())),
+        "mean": float(scoring.shown(tuning.mean.max())),
     }
-    if not options.regress:
-        classes, counts = _confusion(result)
-        report["classes"] = classes
-        report["confusion"] = (
-            [[counts[actual, predicted] for predicted in classes] for actual in classes]
-            if len(classes) <= _MOST_CLASSES_IN_JSON
-            else None
-        )
+    if confusion:
+        report["classes"] = confusion.classes
+        is_small = len(confusion.classes) <= _MOST_CLASSES_IN_JSON
+        report["confusion"] = confusion.matrix() if is_small else None
     return report
 
 
-def _print_scores(tuning: Tuning, options: Namespace) -> None:
-    name, regress = score_name(options.regress), options.regress
-    scaled = ", features scaled" * options.scale
-    print(f"\n{name.capitalize()} in {options.folds} folds (seed {options.seed}{scaled}):")
+def _print_scores(tuning: Tuning, scoring: Scoring, options: Namespace) -> None:
+    settings = [f"seed {options.seed}", *["features scaled"] * options.scale]
+    settings += [f"{name.replace('_', ' ')} {value}" for name, value in _settings(options).items()]
+    print(f"\n{scoring.heading} in {options.folds} folds ({printable(', '.join(settings))}):")
     rows = [["k", *(f"fold {fold + 1}" for fold in range(options.folds)), "mean"]]
     for k, scores, mean in zip(tuning.ks, tuning.scores, tuning.mean, strict=True):
-        rows.append([str(k), *(score_text(score, regress) for score in (*scores, mean))])
+        rows.append([str(k), *(score_text(score, scoring) for score in (*scores, mean))])
     if options.folds > _MOST_FOLDS_ACROSS:
         print_columns([[row[0], row[-1]] for row in rows])
         best = rows[1 + int(tuning.mean.argmax())]
@@ -81,26 +126,17 @@ def _print_scores(tuning: Tuning, options: Namespace) -> None:
         print_columns(rows)
     alone = " (the only one tried; -k 1-25 compares several)" * (len(tuning.ks) == 1)
     print(f"\nBest k: {tuning.best_k}{alone}")
-    mean = score_text(tuning.mean.max(), regress)
-    print(f"Mean squared error: {mean}" if regress else f"Mean accuracy: {mean}")
+    print(f"Mean {scoring.title.removeprefix('mean ')}: {score_text(tuning.mean.max(), scoring)}")
 
 
-def _print_confusion(result: Validation) -> None:
-    classes, counts = _confusion(result)
-    names = {label: printable(label) for label in classes}
-    if len(classes) > _MOST_CLASSES_PRINTED:
-        print(f"\nThe commonest mistakes among {len(classes)} classes:")
-        mistakes = [(pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]]
-        rows = [[names[a], names[p], str(count)] for (a, p), count in mistakes[:10]]
+def _print_confusion(confusion: Confusion, k: int) -> None:
+    names = list(map(printable, confusion.classes))
+    if len(names) > _MOST_CLASSES_PRINTED:
+        print(f"\nThe commonest mistakes among {len(names)} classes:")
+        mistakes = [(a, p, count) for (a, p), count in confusion.counts.most_common() if a != p]
+        rows = [[names[a], names[p], str(count)] for a, p, count in mistakes[:10]]
         print_columns([["actual", "predicted", "rows"], *rows])
         return
-    print(f"\nConfusion matrix for k = {result.tuning.best_k} (rows: actual, columns: predicted):")
-    rows = [[names[a], *(str(counts[a, p]) for p in classes)] for a in classes]
-    print_columns([["", *names.values()], *rows])
-
-
-def _confusion(result: Validation) -> tuple[list[Any], Counter[tuple[Any, Any]]]:
-    """The classes, and how often each (actual, predicted) pair occurs."""
-    assert result.predicted is not None
-    actual = result.actual.tolist()
-    return sorted(set(actual)), Counter(zip(actual, result.predicted.tolist(), strict=True))
+    print(f"\nConfusion matrix for k = {k} (rows: actual, columns: predicted):")
+    rows = [[name, *map(str, row)] for name, row in zip(names, confusion.matrix(), strict=True)]
+    print_columns([["", *names], *rows])

@@ -1,24 +1,26 @@
-"""Cutting rows into folds, and finding every row's neighbours outside its own fold."""
+"""Cutting rows into folds."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+import heapq
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import whole_number
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.metric import Metric
-from fastnn._inputs.features import LazyRows, Matrix, as_training, check_values, slices
-from fastnn._learn.predict import weighted_neighbours
 
 
 class Folds(NamedTuple):
-    """Fold i is `order[edges[i]:edges[i + 1]]`; its training rows are the rest of `order`."""
+    """Fold i holds out `order[edges[i]:edges[i + 1]]`.
+
+    Several folds partition the rows, and each is trained on the rest. A single one is any split.
+    """
 
     order: Ints
     edges: Ints
+    given: Sequence[Ints | None] | None = None
+    """Each fold's training rows, whose order settles ties; None for the rest in ascending order.
+    Without these, the rest keep their places in `order`."""
 
     @classmethod
     def shuffled(cls, rows: int, count: Any, random_state: Any, name: str) -> "Folds":
@@ -27,25 +29,74 @@ class Folds(NamedTuple):
             raise ValueError(f"{name}={count} is more folds than the {rows} rows; use fewer folds")
         size, longer = divmod(rows, count)  # as np.array_split cuts
         edges = np.arange(count + 1, dtype=np.int64)
-        order = as_generator(random_state).permutation(rows)
+        order = as_generator(random_state).permutation(rows).astype(np.int64, copy=False)
         return cls(order, edges * size + np.minimum(edges, longer))
 
     @classmethod
-    def one_a_row(cls, rows: int) -> "Folds":
-        return cls(np.arange(rows, dtype=np.int64), np.arange(rows + 1, dtype=np.int64))
+    def grouped(cls, groups: Ints, count: Any, random_state: Any, name: str) -> "Folds":
+        """Shuffled groups, which are numbered from 0, go largest first to the smallest fold."""
+        count, sizes = whole_number(count, name, least=2), np.bincount(groups)
+        if count > len(sizes):
+            raise ValueError(
+                f"{name}={count} is more folds than the {len(sizes)} groups; use fewer folds"
+            )
+        generator = as_generator(random_state)
+        # From the order of their first rows, so that the groups' names play no part.
+        shuffled = generator.permutation(np.unique(groups, return_index=True)[1].argsort())
+        folds = np.empty(len(sizes), dtype=np.int64)
+        loads = [(0, fold) for fold in range(count)]
+        for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
+            load, fold = loads[0]
+            folds[group] = fold
+            heapq.heapreplace(loads, (load + int(sizes[group]), fold))
+        return cls.numbered(folds[groups], generator.permutation(len(groups)))
+
+    @classmethod
+    def numbered(cls, folds: Ints, order: Array | None = None) -> "Folds":
+        """Row i is in fold `folds[i]`. Within a fold, rows ascend or are as in `order`."""
+        if order is None:
+            order = np.arange(len(folds), dtype=np.int64)
+        order = order[np.argsort(folds[order], kind="stable")].astype(np.int64, copy=False)
+        return cls(order, np.cumsum([0, *np.bincount(folds)], dtype=np.int64))
+
+    @classmethod
+    def of_splits(cls, tests: Sequence[Ints], trainings: Sequence[Ints | None]) -> "Folds":
+        edges = np.cumsum([0, *map(len, tests)], dtype=np.int64)
+        return cls(np.concatenate(tests), edges, trainings)
+
+    @property
+    def sizes(self) -> Ints:
+        return self.edges[1:] - self.edges[:-1]
 
     @property
     def fewest_training_rows(self) -> int:
-        return len(self.order) - int(self.edges[1])
+        if len(self.edges) == 2:
+            return len(self.training(0))
+        return len(self.order) - int(self.sizes.max())
 
-    def splits(self) -> Iterator[tuple[Ints, Ints]]:
-        for begin, end in pairwise(self.edges):
-            yield np.concatenate([self.order[:begin], self.order[end:]]), self.order[begin:end]
+    def numbers(self) -> Ints:
+        """The fold of each row of `order`."""
+        return np.arange(len(self.edges) - 1, dtype=np.int64).repeat(self.sizes)
+
+    def test(self, fold: int) -> Ints:
+        return self.order[self.edges[fold] : self.edges[fold + 1]]
+
+    def training(self, fold: int) -> Ints:
+        if self.given is None:
+            return np.concatenate(
+                [self.order[: self.edges[fold]], self.order[self.edges[fold + 1] :]]
+            )
+        given = self.given[fold]
+        return other_rows(self.test(fold), len(self.order)) if given is None else given
 
     def means(self, values: Array) -> Floats:
         """Each fold's mean of `values`, which are in the order of `order`."""
         sums: Floats = np.add.reduceat(values, self.edges[:-1], dtype=np.float64)
-        return sums / (self.edges[1:] - self.edges[:-1])
+        return sums / self.sizes
+
+
+def other_rows(rows: Ints, count: int) -> Ints:
+    return np.delete(np.arange(count, dtype=np.int64), rows)
 
 
 def as_generator(random_state: Any) -> np.random.Generator:
@@ -56,44 +107,3 @@ def as_generator(random_state: Any) -> np.random.Generator:
             "random_state must be a whole number from 0 up, a numpy.random.Generator or None, "
             f"not {random_state!r:.60}"
         ) from error
-
-
-def checked_features(features: Any, name: str) -> Matrix:
-    """Checked before any shuffle, so that an error names the row as the caller knows it."""
-    rows = as_training(features, name)
-    if isinstance(rows, LazyRows):
-        for part in slices(len(rows), 2**16):
-            check_values(rows[part], name, current_backend(), 1, part.start)
-    else:
-        check_values(rows, name, current_backend(), 1)
-    return rows
-
-
-def held_out_neighbours(
-    rows: Matrix,
-    folds: Folds,
-    k: int,
-    metric: Metric,
-    weights: str,
-    scale: bool,
-    threads: int | None,
-    progress: bool = False,
-) -> tuple[Ints, Floats | None]:
-    """For each row of `folds.order`, its neighbours in the other folds, and their weights."""
-    if scale:  # the scaling differs by fold
-        found, shares = [], []
-        for training, test in folds.splits():
-            places, share = weighted_neighbours(
-                rows[training], rows[test], k, metric, weights, True, threads, progress=progress
-            )
-            found.append(training[places])
-            shares += [] if share is None else [share]
-        return np.concatenate(found), np.concatenate(shares) if shares else None
-    # Once shuffled, a fold is a range, and the other rows keep the order that settles their ties.
-    shuffled = rows[folds.order]
-    ranges = np.stack([folds.edges[:-1], folds.edges[1:]], axis=1)
-    skip = np.repeat(ranges, ranges[:, 1] - ranges[:, 0], axis=0)
-    places, share = weighted_neighbours(
-        shuffled, shuffled, k, metric, weights, False, threads, skip=skip, progress=progress
-    )
-    return folds.order[places], share

@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from fastnn._base.arguments import neighbour_count, one_of
-from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.metric import Metric, as_metric
+from fastnn._base.arguments import neighbour_count
+from fastnn._base.types import Array, Floats
+from fastnn._contract.results import NeighborLists
 from fastnn._inputs.columns import in_training_order
-from fastnn._inputs.features import Matrix, as_queries, as_training
-from fastnn._inputs.labelled import Labelled, as_targets, split_labels
-from fastnn._learn.scaling import standardised
-from fastnn._learn.voting import WEIGHTS, mean_target, vote, weights_of
-from fastnn._search.exact_index import ExactIndex
+from fastnn._inputs.encoding import encode_frame, encode_like
+from fastnn._inputs.features import as_queries, as_training
+from fastnn._inputs.labelled import Labelled, as_targets, encode, split_labels
+from fastnn._learn.classes import class_weights_of, warn_if_continuous
+from fastnn._learn.model import Model, as_model
+from fastnn._learn.voting import Votes, mean_target, vote
 
 
 def nn_classify(
@@ -20,7 +21,9 @@ def nn_classify(
     *,
     label_column: int | str = -1,
     metric: str = "euclidean",
+    p: float = 2,
     weights: str = "uniform",
+    class_weight: Any = None,
     scale: bool = False,
     threads: int | None = None,
 ) -> Array:
@@ -29,7 +32,8 @@ def nn_classify(
     Parameters
     ----------
     training : array, list or DataFrame of shape (n, d + 1), or tuple (X, y)
-        Features with labels, which may be text.
+        Features with labels, which may be text. A DataFrame's text and categorical features are
+        one-hot encoded.
     test : array, list or DataFrame of shape (m, d) or (d,)
         Features alone. Named columns are matched by name.
     k : int, default 1
@@ -38,9 +42,14 @@ def nn_classify(
         The position or name of the labels in `training`. Errors number the other columns as
         `test` has them.
     metric : str, default "euclidean"
-        As in `search`.
+        As in `search`. With "nan_euclidean", features may have missing values.
+    p : float, default 2
+        The power of the "minkowski" metric.
     weights : {"uniform", "distance"}, default "uniform"
         With "distance" a vote weighs 1 / distance, and neighbours at 0 take all the weight.
+    class_weight : "balanced" or mapping, optional
+        A vote is multiplied by its class's weight: 1 / the class's training rows if "balanced",
+        and otherwise its label's entry, or 1 without one.
     scale : bool, default False
         Standardise the features by the training rows' mean and deviation.
     threads : int, optional
@@ -57,7 +66,14 @@ def nn_classify(
     ['cat', 'dog']
     """
     data = split_labels(training, label_column, "training")
-    return vote(data.labels, *_neighbours(data, test, k, metric, weights, scale, threads))
+    model = as_model(metric, p, weights, class_weight, scale, threads)
+    lists = _neighbours(data, test, k, model)
+    warn_if_continuous(data.labels, "training", "use nn_regress", held_out=False)
+    if class_weight is None:
+        return vote(data.labels, lists.rows, model.weights_of(lists))
+    classes, votes = votes_of(data.labels, lists, model)
+    winners: Array = classes[votes.winners()]
+    return winners
 
 
 def nn_regress(
@@ -67,6 +83,7 @@ def nn_regress(
     *,
     label_column: int | str = -1,
     metric: str = "euclidean",
+    p: float = 2,
     weights: str = "uniform",
     scale: bool = False,
     threads: int | None = None,
@@ -75,7 +92,7 @@ def nn_regress(
 
     Parameters
     ----------
-    training, test, k, label_column, metric, weights, scale, threads
+    training, test, k, label_column, metric, p, weights, scale, threads
         As in `nn_classify`, with numbers for labels.
 
     Returns
@@ -92,8 +109,9 @@ def nn_regress(
     # Numbers are converted only once they are chosen, since they may be in a memory map.
     numeric = data.labels.dtype.kind in "biuf"
     targets = data.labels if numeric else as_targets(data.labels, "training")
-    rows, shares = _neighbours(data, test, k, metric, weights, scale, threads)
-    return mean_target(targets[rows], shares)
+    model = as_model(metric, p, weights, None, scale, threads)
+    lists = _neighbours(data, test, k, model)
+    return mean_target(targets[lists.rows], model.weights_of(lists))
 
 
 def NNclassifier(training: Any, test: Any, *, label_column: int | str = -1) -> Array:
@@ -117,32 +135,18 @@ def NNclassifier(training: Any, test: Any, *, label_column: int | str = -1) -> A
     return nn_classify(training, test, label_column=label_column)[:, None]
 
 
-def weighted_neighbours(
-    training: Matrix,
-    test: Matrix,
-    k: int,
-    metric: Metric,
-    weights: str,
-    scale: bool,
-    threads: int | None,
-    *,
-    skip: Ints | None = None,
-    progress: bool = False,
-) -> tuple[Ints, Floats | None]:
-    """Each test row's k training rows, and their weights."""
-    one_of(weights, "weights", WEIGHTS)
-    if scale:
-        training, test = standardised(training, test)
-    finder = ExactIndex(training, metric, name="training", threads=threads, reused=progress)
-    keys, rows = finder.nearest(test, k, name="test", skip=skip, progress=progress)
-    return rows, weights_of(metric.report(keys), weights)
+def votes_of(labels: Array, lists: NeighborLists, model: Model) -> tuple[Array, Votes]:
+    """The sorted classes of all the training `labels`, and the neighbours' votes for them."""
+    classes, codes = encode(labels)
+    offered = codes[lists.rows]
+    by_class = class_weights_of(model.class_weight, classes, codes, offered)
+    return classes, Votes(offered, len(classes), model.weights_of(lists), None, by_class)
 
 
-def _neighbours(
-    data: Labelled, test: Any, k: int, metric: str, weights: str, scale: bool, threads: int | None
-) -> tuple[Ints, Floats | None]:
-    rows = as_training(data.features, "training")
+def _neighbours(data: Labelled, test: Any, k: int, model: Model) -> NeighborLists:
+    features, fields = encode_frame(data.features, "training", allow_nan=model.metric.allows_nan)
+    rows = as_training(features, "training")
     k = neighbour_count(k, len(rows))
     test = in_training_order(test, "test", data.names, data.label_name)
-    queries = as_queries(test, "test", rows.shape[1], labelled=True)
-    return weighted_neighbours(rows, queries, k, as_metric(metric), weights, scale, threads)
+    test = encode_like(test, fields, "test", allow_nan=model.metric.allows_nan)
+    return model.nearest(rows, as_queries(test, "test", rows.shape[1], labelled=True), k)

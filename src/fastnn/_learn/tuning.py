@@ -2,18 +2,22 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from fastnn._base.arguments import is_whole, neighbour_count, one_of
+from fastnn._base.arguments import neighbour_count, one_of
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.metric import Metric, as_metric
 from fastnn._inputs.features import Matrix
 from fastnn._inputs.labelled import as_labels, as_targets, encode
-from fastnn._learn.folds import Folds, checked_features, held_out_neighbours
-from fastnn._learn.predict import weighted_neighbours
+from fastnn._learn.classes import warn_if_continuous, weights_by_class
+from fastnn._learn.folds import Folds
+from fastnn._learn.held_out import held_out_neighbours, held_out_votes
+from fastnn._learn.model import Model, as_model
+from fastnn._learn.scoring import SCORINGS, Scoring, as_scoring, default_scoring
+from fastnn._learn.splits import as_folds
 from fastnn._learn.voting import Votes, running_means
 
 _LARGEST_DEFAULT_K = 25
@@ -28,11 +32,12 @@ class Tuning:
     ks : ndarray of shape (len(ks),)
         The values tried.
     scores : ndarray of shape (len(ks), folds)
-        Accuracy, or the negative mean squared error.
+        By `tune_k`'s ``scoring``; errors are negated.
     """
 
     ks: Ints
     scores: Floats
+    _scoring: str | None = field(default=None, repr=False)
 
     @property
     def mean(self) -> Floats:
@@ -46,15 +51,25 @@ class Tuning:
         return int(self.ks[self.mean.argmax()])
 
 
+def scoring_of(tuning: Tuning) -> Scoring:
+    if tuning._scoring is None:  # some pickles lack it; even a perfect regression has -0.0
+        return default_scoring(regress=bool(np.signbit(tuning.scores).any()))
+    return SCORINGS[tuning._scoring]
+
+
 def tune_k(
     X: Any,
     y: Any,
     ks: Iterable[int] | None = None,
     *,
     cv: Any = 5,
+    groups: Any = None,
     task: str = "classify",
+    scoring: str | None = None,
     metric: str = "euclidean",
+    p: float = 2,
     weights: str = "uniform",
+    class_weight: Any = None,
     scale: bool = False,
     threads: int | None = None,
     random_state: Any = None,
@@ -63,20 +78,31 @@ def tune_k(
 
     Parameters
     ----------
-    X : array-like or sparse matrix of shape (n, d)
-        The features.
+    X : array-like, DataFrame or sparse matrix of shape (n, d)
+        The features. A DataFrame's text and categorical columns are one-hot encoded.
     y : array-like of shape (n,)
         The labels or targets.
     ks : iterable of int, optional
         By default 1 to 25, or as many as the folds allow.
-    cv : int, "loo" or a scikit-learn splitter, default 5
+    cv : int, "loo", a scikit-learn splitter or a list of (train, test) pairs, default 5
         A number gives the folds of `n_validator`; "loo" leaves one row out at a time.
+    groups : array-like of shape (n,), optional
+        Each row's group, such as its patient. A number of folds keeps each group in one fold,
+        "loo" leaves one group out at a time, and a splitter is given them.
     task : {"classify", "regress"}, default "classify"
-        Scored by accuracy, or by the negative mean squared error.
-    metric, weights, threads
+        Whether `y` holds classes or numbers to predict.
+    scoring : str, optional
+        For classes: "accuracy" (the default), "balanced_accuracy", "f1_macro" or, for two
+        classes, "roc_auc". For numbers: "neg_mean_squared_error" (the default),
+        "neg_mean_absolute_error" or "r2". Each is as in scikit-learn.
+    metric, p, weights
         As in `nn_classify`.
+    class_weight : "balanced" or mapping, optional
+        As in `nn_classify`; "balanced" counts each training fold alone.
     scale : bool, default False
         Standardise the features on each training fold alone.
+    threads : int, optional
+        As in `nn_classify`.
     random_state : int or numpy.random.Generator, optional
         Seeds the shuffle when `cv` is a number.
 
@@ -92,71 +118,72 @@ def tune_k(
     >>> tuning.best_k, tuning.mean.round(3)
     (5, array([0.916, 0.933]))
     """
-    rows = checked_features(X, "X")
-    labels = as_labels(y, len(rows), "y")
     regress = one_of(task, "task", ("classify", "regress")) == "regress"
-    truth = as_targets(labels, "y") if regress else encode(labels)[1]
-    options = (as_metric(metric), weights, scale, threads)
-
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        numbers = np.arange(len(rows), dtype=np.int64)  # a splitter may give masks or lists
-        splits = ((numbers[training], numbers[test]) for training, test in cv.split(X, labels))
-        return _split_by_split(rows, truth, splits, ks, regress, options)
-    if is_whole(cv):
-        folds = Folds.shuffled(len(rows), cv, random_state, "cv")
-    elif isinstance(cv, str) and cv == "loo":
-        folds = Folds.one_a_row(len(rows))
-    else:
-        raise ValueError(
-            f"cv must be a number of folds, 'loo' or a scikit-learn splitter, not {cv!r:.60}"
-        )
-    tried = _as_ks(ks, folds.fewest_training_rows)
-    found, shares = held_out_neighbours(rows, folds, int(tried.max()), *options)
-    return Tuning(tried, fold_scores(folds, truth, found, shares, regress)[tried - 1])
+    if regress and class_weight is not None:
+        raise ValueError("class_weight is for task='classify'; omit it")
+    model = as_model(metric, p, weights, class_weight, scale, threads)
+    rows = model.checked_rows(X, "X")
+    labels = as_labels(y, len(rows), "y")
+    if not regress:
+        warn_if_continuous(labels, "y", 'pass task="regress"', held_out=True)
+    splits = as_folds(cv, X, labels, groups, random_state)
+    return tune(rows, labels, ks, splits, model, as_scoring(scoring, regress))[0]
 
 
-def fold_scores(
-    folds: Folds, truth: Array, found: Ints, weights: Floats | None, regress: bool
-) -> Floats:
-    """The score of each fold (columns) for k = 1, 2, ... (rows), from `held_out_neighbours`."""
-    merits = _merits(truth[found], weights, truth[folds.order], regress)
-    return np.array([folds.means(merit) for merit in merits])
-
-
-def _split_by_split(
+def tune(
     rows: Matrix,
-    truth: Array,
-    splits: Iterator[tuple[Ints, Ints]],
+    labels: Array,
     ks: Iterable[int] | None,
-    regress: bool,
-    options: tuple[Metric, str, bool, int | None],
-) -> Tuning:
-    """The splits are read one at a time: all of leave-one-out's would fill an n by n matrix."""
-    tried = _as_ks(ks, sys.maxsize)
-    columns = []
-    for training, test in splits:
-        if not len(test):
-            raise ValueError("cv gave a split without test rows; use another splitter")
-        if len(training) < tried.max():
-            if ks is not None:  # the refusal names a k that suits the remaining splits too
-                sizes = (len(other) for other, _ in splits)
-                neighbour_count(int(tried.max()), min([len(training), *sizes]))
-            tried = _as_ks(None, len(training))
-        found, shares = weighted_neighbours(rows[training], rows[test], int(tried.max()), *options)
-        merits = _merits(truth[training][found], shares, truth[test], regress)
-        columns.append(np.array([merit.mean() for merit in merits]))
-    if not columns:
+    splits: Iterator[Folds],
+    model: Model,
+    scoring: Scoring,
+) -> tuple[Tuning, Votes | None]:
+    """`tune_k` on checked arguments. For classes, it also gives the votes in the last `Folds`."""
+    classes, codes = (None, None) if scoring.regress else encode(labels)
+    truth: Array = as_targets(labels, "y") if codes is None else codes
+    if classes is not None:
+        _check_classes(classes, model, scoring)
+    first = next(splits, None)
+    if first is None:
         raise ValueError("cv gave no splits; use another splitter")
-    return Tuning(tried, np.stack([column[tried - 1] for column in columns], axis=1))
+    # Folds of our own making are the only ones, so a huge range of ks is refused at once.
+    tried = _as_ks(ks, first.fewest_training_rows if first.given is None else sys.maxsize)
+    votes, columns = None, []
+    for folds in chain([first], splits):
+        if (available := folds.fewest_training_rows) < tried.max():
+            if ks is not None:  # the refusal names a k that suits the remaining splits too
+                sizes = (others.fewest_training_rows for others in splits)
+                neighbour_count(int(tried.max()), min([available, *sizes]))
+            tried = _as_ks(None, available)
+        lists = held_out_neighbours(rows, folds, int(tried.max()), model)
+        answers: Iterable[Array]
+        if classes is None:
+            answers = running_means(truth[lists.rows], model.weights_of(lists)).T
+        else:
+            votes = held_out_votes(classes, truth, folds, lists, model)
+            by_share = scoring.reads_probabilities
+            answers = votes.running_probabilities() if by_share else votes.running_winners()
+        actual, wanted = truth[folds.order], set(tried.tolist())
+        columns.append(
+            {
+                k: scoring.of_folds(folds, actual, answer)
+                for k, answer in enumerate(answers, start=1)
+                if k in wanted
+            }
+        )
+    scores = np.array([np.concatenate([part[k] for part in columns]) for k in tried.tolist()])
+    return Tuning(tried, scores, scoring.name), votes
 
 
-def _merits(offered: Array, weights: Floats | None, truth: Array, regress: bool) -> Iterator[Array]:
-    """For k = 1, 2, ...: whether each prediction is right, or its negative squared error."""
-    if regress:
-        return (-np.square(means - truth) for means in running_means(offered, weights).T)
-    return (
-        votes == truth for votes in Votes(offered, offered.max() + 1, weights).running_winners()
-    )
+def _check_classes(classes: Array, model: Model, scoring: Scoring) -> None:
+    """Refuse before the search what would fail after it."""
+    if isinstance(model.class_weight, dict):
+        weights_by_class(model.class_weight, classes)
+    if scoring.reads_probabilities and len(classes) != 2:
+        raise ValueError(
+            f"{scoring.title} is for two classes, not {len(classes)}; "
+            "score by balanced_accuracy or f1_macro"
+        )
 
 
 def _as_ks(ks: Iterable[int] | None, available: int) -> Ints:

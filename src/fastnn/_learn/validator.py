@@ -12,13 +12,23 @@ import numpy as np
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Array, Ints
 from fastnn._contract.metric import as_metric
-from fastnn._inputs.labelled import Labelled, as_cells, is_pair, label_position, split_labels
+from fastnn._inputs.labelled import (
+    Labelled,
+    as_cells,
+    encode,
+    is_pair,
+    label_position,
+    split_labels,
+)
 from fastnn._inputs.numbers import NotNumericError
-from fastnn._learn.folds import Folds, checked_features, held_out_neighbours
+from fastnn._learn.classes import warn_if_continuous
+from fastnn._learn.folds import Folds
+from fastnn._learn.held_out import held_out_neighbours, held_out_votes
+from fastnn._learn.model import as_model, checked_features
 from fastnn._learn.predict import NNclassifier, nn_classify
 from fastnn._learn.voting import vote
 
-_OWN_KEYWORDS = frozenset({"k", "metric", "weights", "scale", "threads"})
+_OWN_KEYWORDS = frozenset({"k", "metric", "p", "weights", "class_weight", "scale", "threads"})
 
 
 def n_validator(
@@ -51,7 +61,9 @@ def n_validator(
     random_state : int or numpy.random.Generator, optional
         Seeds the shuffle.
     **kwargs
-        Passed to `classifier`.
+        Passed to `classifier`. Features may have missing values if these, or the keywords of a
+        `functools.partial`, have ``metric="nan_euclidean"``. A partial also carries the
+        Minkowski ``p``.
 
     Returns
     -------
@@ -70,36 +82,44 @@ def n_validator(
         )
     labelled = split_labels(data, label_column, "data")
     folds = Folds.shuffled(len(labelled.labels), p, random_state, "p")
-    if (classifier is NNclassifier and not args and not kwargs) or (
-        classifier is nn_classify
-        and len(args) + ("k" in kwargs) <= 1
-        and kwargs.keys() <= _OWN_KEYWORDS
+    fix = 'use nn_regress, and score it with tune_k(X, y, task="regress")'
+    warn_if_continuous(labelled.labels, "data", fix, held_out=True)
+    function, keywords = classifier, kwargs
+    if type(classifier) is functools.partial and not classifier.args:
+        function, keywords = classifier.func, classifier.keywords | kwargs
+    if (function is NNclassifier and not args and not keywords) or (
+        function is nn_classify
+        and len(args) + ("k" in keywords) <= 1
+        and keywords.keys() <= _OWN_KEYWORDS
     ):
-        predicted = _by_one_search(labelled, folds, *args, **kwargs)
+        predicted = _by_one_search(labelled, folds, *args, **keywords)
     else:
         if _takes_label_column(classifier, len(args)):
             _refuse_another_column(classifier, label_column)
             kwargs["label_column"] = label_column
+        _check_if_numbers(labelled.features, keywords.get("metric"))
         predicted = _fold_by_fold(
             data, labelled, label_column, folds, lambda *fold: classifier(*fold, *args, **kwargs)
         )
     return float(folds.means(predicted == labelled.labels[folds.order]).mean())
 
 
-def _by_one_search(
-    data: Labelled,
-    folds: Folds,
-    k: int = 1,
-    *,
-    metric: str = "euclidean",
-    weights: str = "uniform",
-    scale: bool = False,
-    threads: int | None = None,
-) -> Array:
-    k = neighbour_count(k, folds.fewest_training_rows)
-    rows = checked_features(data.features, "data")
-    found = held_out_neighbours(rows, folds, k, as_metric(metric), weights, scale, threads)
-    return vote(data.labels, *found)
+def _by_one_search(data: Labelled, folds: Folds, k: int = 1, **options: Any) -> Array:
+    k, model = neighbour_count(k, folds.fewest_training_rows), as_model(**options)
+    lists = held_out_neighbours(model.checked_rows(data.features, "data"), folds, k, model)
+    if model.class_weight is None:
+        return vote(data.labels, lists.rows, model.weights_of(lists))
+    classes, codes = encode(data.labels)
+    winners: Array = classes[held_out_votes(classes, codes, folds, lists, model).winners()]
+    return winners
+
+
+def _check_if_numbers(features: Any, metric: Any) -> None:
+    """Another classifier may well read text or images, so only a table of numbers is checked."""
+    allows_nan = isinstance(metric, str) and metric == "nan_euclidean"
+    if len(features.shape) == 2 if hasattr(features, "shape") else np.ndim(features[0]) == 1:
+        with contextlib.suppress(NotNumericError):
+            checked_features(features, "data", as_metric(metric if allows_nan else "euclidean"))
 
 
 def _fold_by_fold(
@@ -110,16 +130,13 @@ def _fold_by_fold(
     classify: Callable[[Any, Any], Any],
 ) -> Array:
     features, paired = labelled.features, is_pair(data)
-    # Another classifier may well read text or images, so only a table of numbers is checked.
-    if len(features.shape) == 2 if hasattr(features, "shape") else np.ndim(features[0]) == 1:
-        with contextlib.suppress(NotNumericError):
-            checked_features(features, "data")
     if isinstance(data, list | tuple) and not paired:
         column = label_position(label_column, len(data[0]), None, "data")
         features = [[*row[:column], *row[column + 1 :]] for row in data]
 
     answers = []
-    for training, test in folds.splits():
+    for fold in range(len(folds.sizes)):
+        training, test = folds.training(fold), folds.test(fold)
         known = tuple(_take(part, training) for part in data) if paired else _take(data, training)
         answer = as_cells(classify(known, _take(features, test)), "the classifier's answer")
         if answer.shape not in ((len(test),), (len(test), 1)):

@@ -9,23 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastnn._base.arguments import one_of
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.metric import Metric
 from fastnn._inputs.labelled import encode
 
 WEIGHTS = ("uniform", "distance")
 NO_WINNER = -1
 _SMALL_TABLE = 2**18
-
-
-def check_weights(weights: str, metric: Metric) -> str:
-    if one_of(weights, "weights", WEIGHTS) == "distance" and metric.name == "inner_product":
-        raise ValueError(
-            "weights='distance' needs distances from 0 up, and those of metric='inner_product' "
-            "may be negative; use weights='uniform', or metric='cosine'"
-        )
-    return weights
 
 
 def weights_of(distances: Floats, weights: str, starts: Ints | None = None) -> Floats | None:
