@@ -16,12 +16,25 @@ settings.register_profile("brief", settings.get_profile("quick"), max_examples=1
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=600)
 settings.load_profile("quick")
 
+# Beside those marked slow, `--quick` leaves out the tests that start interpreters or fill memory.
+SLOW = [
+    "test_survival.py",
+    "test_any_sequence_of_changes[numpy",
+    "test_calls_that_would_be_slower_are_left_alone",
+    "test_examples_draw_into_the_current_folder",
+    "test_model_selection_in_worker_processes",
+    "test_more_than_2_31_elements",
+    "test_on_a_cluster",
+    "test_run_behaves_like_python",
+    "test_what_joblibs_workers_get",
+]
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--quick",
         action="store_true",
-        help="leave out the tests marked slow, and the compiled backends but for the best",
+        help="leave out the slow tests, and the compiled backends but for the best",
     )
 
 
@@ -32,7 +45,8 @@ def pytest_collection_modifyitems(config, items):
 
     def is_quick(item):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        return not item.get_closest_marker("slow") and parameters.get("backend") not in lesser
+        is_slow = item.get_closest_marker("slow") or any(name in item.nodeid for name in SLOW)
+        return not is_slow and parameters.get("backend") not in lesser
 
     config.hook.pytest_deselected(items=[item for item in items if not is_quick(item)])
     items[:] = filter(is_quick, items)
