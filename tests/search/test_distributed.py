@@ -75,6 +75,40 @@ def test_predictions_for_any_chunking(seed, name, dtype, k, label_column, weight
     np.testing.assert_array_equal(*compute(lazy), expected, strict=True)
 
 
+@pytest.mark.parametrize("metric", ["inner_product", "haversine", "hamming", "nan_euclidean"])
+@settings(max_examples=6)
+@given(seed=st.integers(0, 2**32), k=st.integers(1, 39), own_rows=st.booleans())
+def test_further_metrics(backend, metric, seed, k, own_rows):
+    rng = np.random.default_rng(seed)
+    data = rng.integers(-2, 3, (40, 2)) / 10
+    if metric == "nan_euclidean":  # many rows share no feature, and so are at infinity
+        data[rng.random(data.shape) < 0.5] = np.nan
+    queries = None if own_rows else data[::5]
+    found = fastnn.distributed.search(chunked(data, rng), queries, k, metric=metric)
+    oracle.assert_same(compute(*found), oracle.search(data, queries, k, metric))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"metric": "minkowski", "p": 3},
+        {"metric": "inner_product"},
+        {"metric": "nan_euclidean", "scale": True, "weights": "distance"},
+        {"class_weight": "balanced"},
+        {"class_weight": {0: 0.2, 2: 3}, "weights": "distance"},
+    ],
+    ids=str,
+)
+def test_further_options(rng, options):
+    X, y = rng.normal(size=(90, 3)) * [1, 9, 3], rng.choice(3, 90, p=[0.6, 0.3, 0.1])
+    if options.get("metric") == "nan_euclidean":
+        X[rng.random(X.shape) < 0.2] = np.nan
+    training, test = (chunked(X, rng), y), X[:40] + 0.5
+    for name in PREDICTORS[: 1 if "class_weight" in options else 2]:
+        (found,) = compute(getattr(fastnn.distributed, name)(training, test, 7, **options))
+        np.testing.assert_array_equal(found, getattr(fastnn, name)((X, y), test, 7, **options))
+
+
 def test_keys_are_merged_rather_than_their_roots(backend):
     data = np.array([[1, 2.0**-26], [1, 0]])  # squared, 1 + 2**-52 and 1; both roots are 1
     found = fastnn.distributed.search(da.from_array(data, chunks=(1, 2)), [0, 0], 2)
@@ -190,6 +224,7 @@ def lazy_ones(*shape, **options):
         (lazy_ones(5, 2), [0, 0], {"k": 6}, "the largest k that works is 5"),
         (lazy_ones(5, 2), None, {"k": 5}, "the largest k that works is 4"),
         (lazy_ones(5, 2), None, {"algorithm": "ball"}, "algorithm must be one of"),
+        (lazy_ones(5, 3), None, {"metric": "haversine"}, "needs 2 features"),
         (lazy_ones(5, 2), None, {"threads": 0}, "threads must be at least 1"),
         (lazy_ones(5, 2)[lazy_ones(5) > 0], None, {}, r"data has .*compute_chunk_sizes\(\)"),
         (dask.delayed([[0]]), None, {}, "data is a Delayed.*not a Dask array"),
@@ -206,6 +241,7 @@ def test_search_refuses_before_computing(data, queries, options, message):
         (lazy_ones(5, 2), {}, "test still has the label column"),
         (lazy_ones(5, 1), {}, "training must be a 2-D table with features and a label column"),
         (lazy_ones(5, 3), {"label_column": 3}, "label_column=3 is outside"),
+        (lazy_ones(5, 3), {"metric": "inner_product", "weights": "distance"}, "negative"),
         (lazy_ones(5, 3), {"weights": "near"}, "weights must be one of"),
         ((lazy_ones(5, 2), lazy_ones(4)), {}, r"5 rows but its labels have shape \(4,\)"),
         ((lazy_ones(5, 2), [1, 2]), {}, r"5 rows but its labels have shape \(2,\)"),

@@ -7,13 +7,13 @@ import numpy as np
 from fastnn._backends.registry import _choice
 from fastnn._base.arguments import neighbour_count, one_of
 from fastnn._base.resources import as_threads
-from fastnn._contract.metric import Metric, as_metric
 from fastnn._distributed.blocks import Lazy, labelled_blocks, query_blocks, training_blocks
 from fastnn._distributed.graph import Graph
 from fastnn._distributed.tasks import Job
 from fastnn._inputs.columns import column_names, in_training_order
 from fastnn._inputs.labelled import Labelled
-from fastnn._learn.voting import WEIGHTS
+from fastnn._learn.model import Model, as_model
+from fastnn._search.checks import check_options
 from fastnn._search.exact_index import ALGORITHMS
 from fastnn._search.index import Neighbors
 
@@ -59,19 +59,20 @@ def search(
     """
     rows = training_blocks(data, "data")
     own_rows = queries is None
+    model = as_model(metric, p, threads=threads)._replace(progress=progress)
     job = _job(
         neighbour_count(k, len(rows) - own_rows),
-        as_metric(metric, p),
-        threads,
-        names=("data", "data" if own_rows else "queries"),
+        model,
+        rows,
+        ("data", "data" if own_rows else "queries"),
         algorithm=one_of(algorithm, "algorithm", ALGORITHMS),
-        progress=progress,
         own_rows=own_rows,
     )
     queries = rows if own_rows else in_training_order(queries, "queries", column_names(data))
     graph = Graph(job, rows, query_blocks(queries, "queries", rows, job.k))
     return Neighbors(
-        graph.result(job.distances, np.float64, ndim=2), graph.result(job.indices, np.int64, ndim=2)
+        graph.result(job.distances, dtype=np.float64, ndim=2),
+        graph.result(job.indices, dtype=np.int64, ndim=2),
     )
 
 
@@ -82,7 +83,9 @@ def nn_classify(
     *,
     label_column: int | str = -1,
     metric: str = "euclidean",
+    p: float = 2,
     weights: str = "uniform",
+    class_weight: Any = None,
     scale: bool = False,
     threads: int | None = None,
 ) -> Lazy:
@@ -94,7 +97,7 @@ def nn_classify(
         Features with labels. In a tuple, either may be a Dask array, and labels may be text.
     test : Dask array or array-like of shape (m, d) or (d,)
         Features alone.
-    k, label_column, metric, weights, scale
+    k, label_column, metric, p, weights, class_weight, scale
         As in `fastnn.nn_classify`.
     threads : int, optional
         The threads of each task. By default one, since Dask runs a task on each core.
@@ -112,7 +115,8 @@ def nn_classify(
     ['dog']
     """
     data = labelled_blocks(training, label_column, "training")
-    return _predictions(data, test, k, metric, weights, scale, threads, regress=False)
+    model = as_model(metric, p, weights, class_weight, scale, threads)
+    return _predictions(data, test, k, model, regress=False)
 
 
 def nn_regress(
@@ -122,6 +126,7 @@ def nn_regress(
     *,
     label_column: int | str = -1,
     metric: str = "euclidean",
+    p: float = 2,
     weights: str = "uniform",
     scale: bool = False,
     threads: int | None = None,
@@ -130,7 +135,7 @@ def nn_regress(
 
     Parameters
     ----------
-    training, test, k, label_column, metric, weights, scale, threads
+    training, test, k, label_column, metric, p, weights, scale, threads
         As in `fastnn.distributed.nn_classify`, with numbers for labels.
 
     Returns
@@ -146,34 +151,23 @@ def nn_regress(
     array([15.])
     """
     data = labelled_blocks(training, label_column, "training")
-    return _predictions(data, test, k, metric, weights, scale, threads, regress=True)
+    model = as_model(metric, p, weights, None, scale, threads)
+    return _predictions(data, test, k, model, regress=True)
 
 
-def _predictions(
-    data: Labelled,
-    test: Any,
-    k: int,
-    metric: str,
-    weights: str,
-    scale: bool,
-    threads: int | None,
-    regress: bool,
-) -> Lazy:
-    job = _job(
-        neighbour_count(k, len(data.features)),
-        as_metric(metric),
-        threads,
-        names=("training", "test"),
-        weights=one_of(weights, "weights", WEIGHTS),
-        regress=regress,
-    )
+def _predictions(data: Labelled, test: Any, k: int, model: Model, regress: bool) -> Lazy:
+    k = neighbour_count(k, len(data.features))
+    job = _job(k, model, data.features, ("training", "test"), regress=regress)
     test = in_training_order(test, "test", data.names, data.label_name)
-    queries = query_blocks(test, "test", data.features, job.k, labelled=True)
-    graph = Graph(job, data.features, queries, data.labels, scale)
-    return graph.result(job.predictions, np.float64 if regress else data.labels.dtype, ndim=1)
+    queries = query_blocks(test, "test", data.features, k, labelled=True)
+    graph = Graph(job, data.features, queries, data.labels)
+    dtype = np.float64 if regress else data.labels.dtype
+    return graph.result(job.predictions, graph.classes, dtype=dtype, ndim=1)
 
 
-def _job(k: int, metric: Metric, threads: int | None, **details: Any) -> Job:
+def _job(k: int, model: Model, rows: Lazy, names: tuple[str, str], **details: Any) -> Job:
     # `use_backend` is local to this thread, so the tasks have to be told.
     backend = None if _choice.backend is None else _choice.backend.name
-    return Job(k, metric, as_threads(threads) or 1, backend, **details)
+    job = Job(k, model._replace(threads=as_threads(model.threads) or 1), backend, names, **details)
+    check_options(model.metric, job.algorithm, rows.shape[1], False, names[0])
+    return job

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from fastnn._base.types import Array
 from fastnn._distributed import tasks
 from fastnn._distributed.blocks import Lazy, cut_at_multiples, numbered
-from fastnn._distributed.tasks import Job, Lists
+from fastnn._distributed.tasks import Job
 from fastnn._inputs.features import slices
 from fastnn._learn.scaling import block_rows
 
@@ -20,15 +20,14 @@ _LISTS_A_MERGE = 4
 
 
 class Graph:
-    def __init__(
-        self, job: Job, data: Lazy, queries: Lazy, labels: Lazy = None, scale: bool = False
-    ) -> None:
+    def __init__(self, job: Job, data: Lazy, queries: Lazy, labels: Lazy = None) -> None:
         self._job = job
         self._heights = queries.chunks[0]
         self._inputs = [array for array in (data, queries, labels) if array is not None]
-        self._token = tokenize(repr(job), scale, [array.name for array in self._inputs])
+        self._token = tokenize(repr(job), [array.name for array in self._inputs])
         self._tasks: dict[Any, Any] = {}
-        scaler = self._scaler(data) if scale else None
+        scaler = self._scaler(data) if job.model.scale else None
+        self.classes = None if job.model.class_weight is None else self._classes(labels)
         blocks = numbered(data)
         label_keys = [None] * len(blocks) if labels is None else [k for _, k in numbered(labels)]
         self._roots = []
@@ -42,10 +41,12 @@ class Graph:
                 level = [self._add(job.merge, level[group]) for group in groups]
             self._roots += level
 
-    def result(self, finish: Callable[[Lists], Array], dtype: DTypeLike, ndim: int) -> Lazy:
-        """The array that `finish` makes of each query block's final lists."""
+    def result(self, finish: Callable[..., Array], *more: Any, dtype: DTypeLike, ndim: int) -> Lazy:
+        """The array that `finish` makes of each query block's final lists, and `more`."""
         name = self._name(finish)
-        layer = {(name, i, 0)[: 1 + ndim]: (finish, root) for i, root in enumerate(self._roots)}
+        layer = {
+            (name, i, 0)[: 1 + ndim]: (finish, root, *more) for i, root in enumerate(self._roots)
+        }
         graph = HighLevelGraph.from_collections(name, self._tasks | layer, self._inputs)
         chunks = (self._heights, (self._job.k,))[:ndim]
         meta = np.empty((0,) * ndim, dtype)
@@ -55,10 +56,18 @@ class Graph:
         """Sums over the same rows as on one machine, added in the same order, give its bits."""
         data = cut_at_multiples(data, block_rows(data.shape[1]))
         self._inputs.append(data)
+        count = len(data)
+        if self._job.model.metric.allows_nan:
+            present = [self._add(self._job.present, *block) for block in numbered(data)]
+            count = self._add(tasks.all_present, present)
         sums = [self._add(self._job.sums, *block, None) for block in numbered(data)]
-        mean = self._add(tasks.mean_of, sums, len(data))
+        mean = self._add(tasks.mean_of, sums, count)
         sums = [self._add(self._job.sums, *block, mean) for block in numbered(data)]
-        return self._add(tasks.scaler_of, mean, sums, len(data))
+        return self._add(tasks.scaler_of, mean, sums, count)
+
+    def _classes(self, labels: Lazy) -> Any:
+        parts = [self._add(self._job.classes, *block) for block in numbered(labels)]
+        return self._add(tasks.all_classes, parts)
 
     def _add(self, function: Callable[..., Any], *arguments: Any) -> Any:
         key = (self._name(function), len(self._tasks))

@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastnn._backends.registry import current_backend, use_backend
-from fastnn._base.types import Array, Floats
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.merge import merge
-from fastnn._contract.metric import Metric
-from fastnn._contract.results import NeighborLists
-from fastnn._inputs.features import as_queries, check_values, slices
-from fastnn._inputs.labelled import as_labels, as_targets
-from fastnn._learn import scaling as _scaling
+from fastnn._contract.results import NO_ROW, NeighborLists
+from fastnn._inputs.features import as_queries, slices
+from fastnn._inputs.labelled import as_labels, as_targets, encode
+from fastnn._learn import scaling
+from fastnn._learn.classes import weights_by_class
+from fastnn._learn.model import Model
 from fastnn._learn.scaling import Scaler
-from fastnn._learn.voting import mean_target, vote, weights_of
+from fastnn._learn.voting import ClassWeights, Votes, mean_target, vote, weights_of
+from fastnn._search.checks import check_rows
 from fastnn._search.exact_index import ExactIndex, own_rows
 
 
@@ -24,8 +26,14 @@ class Lists(NamedTuple):
     """Each query's best rows among some consecutive training blocks."""
 
     keys: Floats
+    """NaN pads a short list, since a real row's key may be infinite."""
     values: Array
     """The rows' numbers, or their labels: these travel with the keys, so no task needs them all."""
+
+
+class Classes(NamedTuple):
+    labels: Array
+    sizes: Ints
 
 
 @dataclass(frozen=True)
@@ -33,16 +41,13 @@ class Job:
     """What every task of one call shares."""
 
     k: int
-    metric: Metric
-    threads: int
+    model: Model
     backend: str | None
     """None leaves it to each worker, whose CPU may differ from the caller's."""
     names: tuple[str, str]
     """Of the training rows and of the queries."""
     algorithm: str = "auto"
-    progress: bool = False
     own_rows: bool = False
-    weights: str = "uniform"
     regress: bool = False
 
     def search(
@@ -54,26 +59,29 @@ class Job:
         queries: Array,
         scaler: Scaler | None,
     ) -> Lists:
+        model = self.model
         with self._on_backend():
-            rows = _checked(block, self.names[0], first_row)
-            queries = _checked(queries, self.names[1], first_query)
+            rows = self._checked(block, self.names[0], first_row)
+            queries = self._checked(queries, self.names[1], first_query)
             if scaler is not None:
                 rows, queries = scaler(rows), scaler(queries)
-            finder = ExactIndex(
+            index = ExactIndex(
                 rows,
-                self.metric,
+                model.metric,
                 name=self.names[0],
                 algorithm=self.algorithm,
-                threads=self.threads,
-                reused=self.progress,
+                threads=model.threads,
+                reused=model.progress,
             )
         skip = None
         if self.own_rows:
             skip = (own_rows(len(queries)) + (first_query - first_row)).clip(0, len(rows))
-        keys, found = finder.nearest(
-            queries, min(self.k, len(rows)), name=self.names[1], skip=skip, progress=self.progress
+            if first_query == first_row and len(queries) == len(rows):
+                queries = rows  # a block against itself can use symmetry
+        keys, found = index.nearest(
+            queries, min(self.k, len(rows)), name=self.names[1], skip=skip, progress=model.progress
         )
-        # The padding of a short list has infinite keys, so whatever value it gets is merged away.
+        keys[found == NO_ROW] = np.nan
         if labels is None:
             return Lists(keys, found + first_row)
         labels = as_labels(labels, len(rows), self.names[0], first_row)
@@ -85,48 +93,84 @@ class Job:
         """`parts` come in the order of their rows, so a place among them breaks ties as a row."""
         keys = np.concatenate([part.keys for part in parts], axis=1)
         values = np.concatenate([part.values for part in parts], axis=1)
-        places = np.broadcast_to(np.arange(keys.shape[1], dtype=np.int64), keys.shape)
-        best = merge([NeighborLists(keys, places)], self.k)
-        return Lists(best.keys, np.take_along_axis(values, best.rows, axis=1))
+        padding = np.isnan(keys)
+        keys[padding] = np.inf
+        places = np.where(padding, NO_ROW, np.arange(keys.shape[1], dtype=np.int64))
+        keys, places = merge([NeighborLists(keys, places)], self.k)
+        keys[places == NO_ROW] = np.nan
+        return Lists(keys, np.take_along_axis(values, places, axis=1))
 
     def distances(self, lists: Lists) -> Floats:
-        return self.metric.report(lists.keys.copy())
+        return self.model.metric.report(lists.keys.copy())
 
     def indices(self, lists: Lists) -> Array:
         return lists.values
 
-    def predictions(self, lists: Lists) -> Array:
-        shares = weights_of(self.distances(lists), self.weights)
+    def predictions(self, lists: Lists, classes: Classes | None) -> Array:
+        """`classes` are those of all the training rows, if they have weights."""
+        shares = weights_of(self.distances(lists), self.model.weights)
         if self.regress:
             return mean_target(lists.values, shares)
-        places = np.arange(lists.values.size, dtype=np.int64).reshape(lists.values.shape)
-        return vote(lists.values.ravel(), places, shares)
+        if classes is None:
+            places = np.arange(lists.values.size, dtype=np.int64).reshape(lists.values.shape)
+            return vote(lists.values.ravel(), places, shares)
+        codes = classes.labels.searchsorted(lists.values)
+        class_weight = self.model.class_weight
+        if isinstance(class_weight, dict):
+            by_class = ClassWeights(weights_by_class(class_weight, classes.labels)[codes])
+        else:
+            by_class = ClassWeights(classes.sizes[codes], np.divide)
+        votes = Votes(codes, len(classes.labels), shares, None, by_class)
+        winners: Array = classes.labels[votes.winners()]
+        return winners
+
+    def classes(self, first_row: int, labels: Array) -> Classes:
+        names, codes = encode(as_labels(labels, len(labels), self.names[0], first_row))
+        return Classes(names, np.bincount(codes))
 
     def sums(self, first_row: int, block: Array, mean: Floats | None) -> Floats:
         """The sums that one machine takes over these rows: of values, or of deviations."""
         with self._on_backend():
-            rows = _checked(block, self.names[0], first_row)
-        parts = [rows[part] for part in slices(len(rows), _scaling.block_rows(rows.shape[1]))]
+            rows = self._checked(block, self.names[0], first_row)
+        parts = [rows[part] for part in slices(len(rows), scaling.block_rows(rows.shape[1]))]
+        allow_nan = self.model.metric.allows_nan
         if mean is None:
-            return np.stack([_scaling.column_sums(part) for part in parts])
-        return np.stack([_scaling.deviation_sums(part, mean) for part in parts])
+            return np.stack([scaling.column_sums(part, allow_nan) for part in parts])
+        return np.stack([scaling.deviation_sums(part, mean, allow_nan) for part in parts])
+
+    def present(self, first_row: int, block: Array) -> Ints:
+        """How many values each feature has."""
+        with self._on_backend():
+            rows = self._checked(block, self.names[0], first_row)
+        counts: Ints = np.sum(~np.isnan(rows), axis=0, dtype=np.int64)
+        return counts
+
+    def _checked(self, block: Array, name: str, first_row: int) -> Array:
+        """The block as backends read it. An error gives its place in the whole array."""
+        part = f"{name}[{first_row}:]" if first_row else name
+        rows = as_queries(block, part, block.shape[1])[:]
+        assert isinstance(rows, np.ndarray)
+        check_rows(rows, self.model.metric, name, current_backend(), 1, first_row)
+        return rows
 
     def _on_backend(self) -> AbstractContextManager[None]:
         return use_backend(self.backend) if self.backend else nullcontext()
 
 
-def mean_of(sums: list[Floats], count: int) -> Floats:
-    return _scaling.mean_of(chain.from_iterable(sums), count)
+def all_classes(parts: list[Classes]) -> Classes:
+    labels, codes = encode(np.concatenate([part.labels for part in parts]))
+    sizes = np.bincount(codes, np.concatenate([part.sizes for part in parts]))
+    return Classes(labels, sizes.astype(np.int64))
 
 
-def scaler_of(mean: Floats, sums: list[Floats], count: int) -> Scaler:
+def all_present(counts: list[Ints]) -> Ints:
+    total: Ints = np.maximum(1, np.sum(counts, axis=0))
+    return total
+
+
+def mean_of(sums: list[Floats], count: int | Ints) -> Floats:
+    return scaling.mean_of(chain.from_iterable(sums), count)
+
+
+def scaler_of(mean: Floats, sums: list[Floats], count: int | Ints) -> Scaler:
     return Scaler.from_sums(mean, chain.from_iterable(sums), count)
-
-
-def _checked(block: Array, name: str, first_row: int) -> Array:
-    """The block as backends read it. An error gives its place in the whole array."""
-    part = f"{name}[{first_row}:]" if first_row else name
-    rows = as_queries(block, part, block.shape[1])[:]
-    assert isinstance(rows, np.ndarray)
-    check_values(rows, name, current_backend(), 1, first_row)
-    return rows
