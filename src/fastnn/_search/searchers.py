@@ -45,7 +45,8 @@ def searcher_of(
 def dense_if_narrow(rows: Csr) -> Rows | Csr:
     """The rows in the form that is faster to search. Keys are the same bits in both."""
     count, width = rows.shape
-    if count * width > count * _NARROW_WIDTH + len(rows.values) * _WIDTH_A_STORED_VALUE:
+    # Dense engines need a feature, and documents without words have none.
+    if not 0 < count * width <= count * _NARROW_WIDTH + len(rows.values) * _WIDTH_A_STORED_VALUE:
         return rows
     dtype = _narrowest_type(rows.values)
     allowed = max(_DENSE_BYTES_ALWAYS_ALLOWED, len(rows.values) * _DENSE_BYTES_A_STORED_VALUE)
