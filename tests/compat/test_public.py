@@ -18,7 +18,14 @@ SEARCH = (
     "progress=False)"
 )
 VOTING = 'metric="euclidean", weights="uniform", scale=False'
-PREDICT = f"(training, test, k=1, *, label_column=-1, {VOTING}, threads=None)"
+CLASSIFY = (
+    '(training, test, k=1, *, label_column=-1, metric="euclidean", p=2, weights="uniform", '
+    "class_weight=None, scale=False, threads=None)"
+)
+REGRESS = (
+    '(training, test, k=1, *, label_column=-1, metric="euclidean", p=2, weights="uniform", '
+    "scale=False, threads=None)"
+)
 GRAPH = (
     '*, mode="connectivity", metric="minkowski", p=2, metric_params=None, include_self=False, '
     "n_jobs=None"
@@ -31,14 +38,8 @@ SKLEARN_FUNCTIONS = {
 }
 SIGNATURES = {
     **SKLEARN_FUNCTIONS,
-    "nn_classify": (
-        '(training, test, k=1, *, label_column=-1, metric="euclidean", p=2, weights="uniform", '
-        "class_weight=None, scale=False, threads=None)"
-    ),
-    "nn_regress": (
-        '(training, test, k=1, *, label_column=-1, metric="euclidean", p=2, weights="uniform", '
-        "scale=False, threads=None)"
-    ),
+    "nn_classify": CLASSIFY,
+    "nn_regress": REGRESS,
     "NNclassifier": "(training, test, *, label_column=-1)",
     "n_validator": "(data, p, classifier, *args, label_column=-1, random_state=None, **kwargs)",
     "tune_k": (
@@ -77,8 +78,8 @@ SIGNATURES = {
     "datasets.load_abalone": "()",
     "datasets.make_gaussians": "(n=600, d=2, *, random_state=None)",
     "distributed.search": SEARCH,
-    "distributed.nn_classify": PREDICT,
-    "distributed.nn_regress": PREDICT,
+    "distributed.nn_classify": CLASSIFY,
+    "distributed.nn_regress": REGRESS,
     "plot.decision_regions": f"(data, k=1, *, label_column=-1, {VOTING}, ax=None)",
     "plot.k_curve": "(tuning, *, ax=None)",
     "plot.regression": '(data, k=(1, 5), *, label_column=-1, weights="uniform", ax=None)',
