@@ -247,7 +247,7 @@ def test_fractions_as_classes_get_a_warning(rng, form, rows, digits):
     with pytest.warns(UserWarning, match="fractions such as.*nn_regress"):
         fastnn.n_validator((X, y), 5, fastnn.nn_classify)
     with pytest.warns(UserWarning, match="fractions such as.*nn_regress"):
-        fastnn.nn_classify((X, y), X[:1])
+        fastnn.nn_classify((X, y), X[:1], 3)
 
 
 def test_prices_are_not_classes_but_half_stars_are(rng):

@@ -134,7 +134,9 @@ def test_an_error_names_the_row_in_the_file(backend, rng, mapped, monkeypatch):
 @pytest.mark.parametrize("predict", [fastnn.nn_classify, fastnn.nn_regress])
 @pytest.mark.parametrize(("column", "scale"), [(0, False), (2, False), (-1, False), (-1, True)])
 def test_neither_features_nor_labels_are_copied(rng, mapped, predict, column, scale):
-    table = mapped(rng.random((600_000, 4), dtype=np.float32))
+    rows = rng.random((600_000, 4), dtype=np.float32)
+    rows[:, column] = rows[:, column].round()  # classes
+    table = mapped(rows)
     tracemalloc.start()
     try:
         with fastnn.use_backend("numpy"):  # whose memory tracemalloc sees

@@ -68,7 +68,8 @@ def nn_classify(
     data = split_labels(training, label_column, "training")
     model = as_model(metric, p, weights, class_weight, scale, threads)
     lists = _neighbours(data, test, k, model)
-    warn_if_continuous(data.labels, "training", "use nn_regress", held_out=False)
+    if k > 1:  # one neighbour's label is a fair answer even for numbers
+        warn_if_continuous(data.labels, "training", "use nn_regress", held_out=False)
     if class_weight is None:
         return vote(data.labels, lists.rows, model.weights_of(lists))
     classes, votes = votes_of(data.labels, lists, model)
