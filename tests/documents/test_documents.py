@@ -226,3 +226,25 @@ def test_bad_texts(texts, message):
 def test_bad_arguments(call, error, message):
     with pytest.raises(error, match=message):
         call(DocumentIndex(FOUR))
+
+
+@pytest.mark.parametrize(
+    ("texts", "query"),
+    [
+        (["我喜欢苹果", "今天天气很好", "他在开车"], "苹果"),
+        (["私はりんごが好きです", "今日は晴れ", "車を運転する"], "りんご"),
+        (["ฉันชอบแอปเปิ้ล", "วันนี้อากาศดี", "เขาขับรถ"], "แอปเปิ้ล"),
+    ],
+)
+def test_unspaced_scripts_are_told_of_a_tokenizer_that_finds_them(backend, texts, query):
+    with pytest.warns(UserWarning, match="without spaces.*letter_pairs"):
+        DocumentIndex(texts)
+    with pytest.warns(UserWarning, match="without spaces"):
+        DocumentIndex(FOUR).search(texts[0])
+    index = DocumentIndex(texts, tokenizer=lambda t: [t[i : i + 2] for i in range(len(t) - 1)])
+    assert index.search(query).indices.tolist() == [0]
+
+
+def test_segmented_chinese_needs_no_tokenizer():
+    index = DocumentIndex(["我 喜欢 苹果", "今天 天气 很 好", "他 在 开车"])
+    assert index.search("苹果").indices.tolist() == [0]

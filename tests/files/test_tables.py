@@ -415,7 +415,7 @@ COMPRESSORS = {
     ".gz": gzip.compress,
     ".BZ2": bz2.compress,
     ".xz": lzma.compress,
-    ".zip": lambda data: zipped(("pets.csv", data), ("__MACOSX/._pets.csv", "")),
+    ".zip": lambda data: zipped(("pets.csv", data)),
 }
 
 
@@ -431,7 +431,7 @@ def test_compressed_files(read, suffix):
 
 
 def test_an_archive_of_two_tables_is_refused(read):
-    with pytest.raises(ValueError, match="holds 2 files"):
+    with pytest.raises(ValueError, match=r"cannot be unpacked .*a\.csv"):
         read(zipped(("a.csv", CLEAN), ("b.csv", CLEAN)), ".zip")
 
 

@@ -19,6 +19,7 @@ from fastnn._documents.tokens import (
     default_words,
     folded,
     utf8,
+    warn_if_unspaced,
 )
 
 try:
@@ -74,6 +75,7 @@ class Bags(NamedTuple):
 def count_words(texts: list[str], tokenizer: Tokenizer | None, backend: Backend) -> Bags:
     if tokenizer is not None:
         return _count_in_python(custom_words(tokenizer, text) for text in texts)
+    warn_if_unspaced(texts)
     if not _is_compiled(backend):
         return _count_in_python(itertools.chain.from_iterable(map(default_words, _batches(texts))))
     # Python's hash differs from process to process, so no text can be made to collide by design.

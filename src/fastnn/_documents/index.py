@@ -46,7 +46,8 @@ class DocumentIndex:
     Warns
     -----
     UserWarning
-        If no word has any weight, as always with "tfidf" and fewer than three documents.
+        If no word has any weight, as always with "tfidf" and fewer than three documents; and if
+        the default tokenizer meets a script written without spaces, such as Chinese.
 
     Examples
     --------

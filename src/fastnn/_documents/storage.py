@@ -18,6 +18,7 @@ from fastnn._contract.csr import Csr
 from fastnn._documents.counting import Bags, Vocabulary
 from fastnn._documents.weighting import WEIGHTINGS
 from fastnn._inputs.labelled import as_labels
+from fastnn._inputs.sparse import check_csr
 
 METRICS = ("cosine", "euclidean")
 _FORMAT = 1
@@ -100,8 +101,7 @@ def _contents(arrays: Mapping[str, Any]) -> Contents:
     starts = _starts(arrays, "document_starts", len(columns))
     counts = Csr(starts, columns, values.astype(np.float64), len(vocabulary))
     _require(len(counts) > 0, "document_starts")
-    _require(np.all((columns >= 0) & (columns < counts.width)), "columns")
-    _require(np.all((np.diff(columns) > 0) | (np.diff(counts.entry_rows()) > 0)), "columns")
+    check_csr(counts, "the matrix of counts")
 
     labels = _member(arrays, "labels", "biufcmMSUTO", 1)
     return Contents(

@@ -35,13 +35,14 @@ def assemble(
     layout: Layout, roles: Roles, carried: Mapping[str, int], like: Table | None, rules: Rules
 ) -> Table:
     label = roles.label
-    text_labels = like is not None and like.labels is not None and like.labels.dtype.kind in "UO"
+    as_text = like is not None and like.labels is not None and like.labels.dtype.kind in "UO"
     text = set(carried.values())
     if like is not None:
         known = dict(zip(roles.features, like._origin.fields, strict=True))
         text |= {position for position, field in known.items() if field.categories is not None}
-    if label is not None and (text_labels or _may_hold_classes(layout, label, rules)):
-        text.add(label)
+    if label is not None:  # classes are read as typed, which would be slow for measurements
+        has_fractions = layout.source.decimal in "".join(layout.columns[label])
+        text |= {label} if as_text or not (rules.numeric_labels or has_fractions) else set()
     body = _read(layout, roles, text, rules)
     if like is None:
         roles = roles._replace(features=_without_margins(body, roles.features))
@@ -76,9 +77,7 @@ def assemble(
     features = categories.encoded(
         list(columns.values()), fields, lambda number: body.place(roles.features[number], rows)
     )
-    labels, spellings = None, None
-    if label is not None:
-        labels, spellings = values.as_labels(body, label, rows, text_labels)
+    labels, codes = (None, {}) if label is None else values.as_labels(body, label, rows, as_text)
     checks.warn_of_sums(body, [c for c in columns.values() if not isinstance(c, Text)], rows)
     checks.warn_of_thousands(layout)
     origin = Origin(
@@ -88,7 +87,7 @@ def assemble(
         kept,
         layout.names is not None,
         body.blank_rows,
-        spellings or {},
+        codes,
         {k: np.array(c.values, object)[c.codes] for k, c in typed.items() if isinstance(c, Text)},
     )
     return Table(features, labels, [name for field in fields for name in field.names], origin)
@@ -107,12 +106,6 @@ def _read(layout: Layout, roles: Roles, text: set[int], rules: Rules) -> Body:
     checks.refuse_totals_row(body)
     checks.refuse_hidden_header(body)
     return body
-
-
-def _may_hold_classes(layout: Layout, label: int, rules: Rules) -> bool:
-    """Such labels are read as typed, which is slow for measurements."""
-    has_fractions = any(layout.source.decimal in cell for cell in layout.columns[label])
-    return not rules.numeric_labels and not has_fractions
 
 
 def _without_margins(body: Body, features: tuple[int, ...]) -> tuple[int, ...]:
@@ -164,18 +157,15 @@ def _complete_rows(
     emptiest = [position for position, count in counts.items() if count >= len(body) / 4]
     if 0 < len(emptiest) < features:
         cause += ": " + listed([f"{layout.mention(c)} lacks {counts[c]}" for c in emptiest])
-        complete, what = (
-            complete_without(set(emptiest)).sum(),
-            "columns" if emptiest[1:] else "column",
-        )
-        choice = f"leave out the {what} with {{}}, which keeps {complete} complete rows"
+        complete = complete_without(set(emptiest)).sum()
+        choice = f"leave out such columns with {{}}, which keeps {complete} complete rows"
         choices[choice] = ("drop", [layout.handle(c) for c in emptiest])
     if kept.any():
         choice = f"leave such rows out with {{}}, which keeps {kept.sum()}"
         choices[choice] = ("drop_incomplete", True)
     if counts:
         choices["measure around the gaps with {}"] = KEEP_INCOMPLETE
-    raise TableError(cause, ", ".join([*choices, "or fill them in"]), *choices.values())
+    raise TableError(cause, "; ".join([*choices, "or fill them in"]), *choices.values())
 
 
 def _field(body: Body, position: int, column: Array | Text, rows: Array) -> Field:

@@ -74,7 +74,7 @@ class Body:
         spellings = _GAP_SPELLINGS
         if width > WIDE:
             spellings = spellings.intersection(chain([""], *(row.cells for row in sample)))
-        gaps = {position: spellings for position in numeric if len(spellings) > 1}
+        gaps = {position: spellings for position in set(numeric) - text if len(spellings) > 1}
         frame = source.frame(width, text, gaps)
         if frame is None:
             # Strictness also refuses a space after a closing quote, so it waits for a reason.
@@ -86,7 +86,7 @@ class Body:
         columns = [column if c in text else column.to_numpy() for c, column in frame.items()]
         # pandas has turned true into True, and 1e999 into inf.
         if changed := {c for c in range(width) if c not in text and not _is_plain(columns[c])}:
-            text = text | changed
+            text, gaps = text | changed, {c: gaps[c] for c in gaps.keys() - changed}
             frame = source.frame(width, text, gaps)
         spans_lines = False
         for position in text:

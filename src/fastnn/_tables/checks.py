@@ -19,32 +19,23 @@ _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 def refuse_repeated_header(body: Body) -> None:
     """Joining files leaves the header of each."""
-    named = [
-        (c, name) for c, name in zip(body.columns, body.layout.names or (), strict=False) if name
-    ]
+    pairs = zip(body.columns, body.layout.names or (), strict=False)
+    named = [(column, name) for column, name in pairs if name]
     texts = [(column, name) for column, name in named if isinstance(column, Text)]
     if not named or len(texts) < len(named):
         return
     repeats = np.logical_and.reduce([column.among({name}) for column, name in texts])
     if repeats.any():
-        raise TableError(
-            f"{body.at(int(repeats.argmax()))} repeats the header",
-            "delete it or, if both lines are data, pass {}",
-            ("header", False),
-        )
+        cause = f"{body.at(int(repeats.argmax()))} repeats the header"
+        raise TableError(cause, "delete it or, if both lines are data, pass {}", ("header", False))
 
 
 def refuse_totals_row(body: Body) -> None:
     last = len(body) - 1
-    for column in body.columns if last > 1 else ():
-        if (
-            isinstance(column, Text)
-            and column.cell(last).lower().rstrip(":") in _TOTALS
-            and np.count_nonzero(column.codes == column.codes[last]) == 1
-        ):
-            raise TableError(
-                f"{body.at(last)} is a row of totals ({quoted(column.cell(last))})", "delete it"
-            )
+    for column in [c for c in body.columns if isinstance(c, Text) and last > 1]:
+        cell = column.cell(last)
+        if cell.lower().rstrip(":") in _TOTALS and column.among({cell}).sum() == 1:
+            raise TableError(f"{body.at(last)} is a row of totals ({quoted(cell)})", "delete it")
 
 
 def refuse_hidden_header(body: Body) -> None:
@@ -66,11 +57,8 @@ def warn_of_sums(body: Body, columns: Sequence[Array], rows: Array) -> None:
         return bool(np.count_nonzero(above) > 1 and np.isclose(above.sum(dtype=float), numbers[-1]))
 
     if len(rows) > 4 and len(columns) > 1 and all(map(ends_in_sum, columns)):
-        warnings.warn(
-            f"{body.at(rows[-1])} holds the sums of the rows above it; if it is a row of totals, "
-            "delete it",
-            stacklevel=2,
-        )
+        cause = f"{body.at(rows[-1])} holds the sums of the rows above it"
+        warnings.warn(f"{cause}; if it is a row of totals, delete it", stacklevel=2)
 
 
 def warn_of_thousands(layout: Layout) -> None:

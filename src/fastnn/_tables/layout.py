@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, zip_longest
@@ -13,6 +13,7 @@ from fastnn._tables.errors import TableError
 from fastnn._tables.source import SPACES, Row, Source
 
 _SEPARATORS = ("\t", ";", ",", SPACES)
+_HEADER_OR_NOT = (("header", True), ("header", False))
 
 
 @dataclass(frozen=True)
@@ -87,18 +88,13 @@ def separated(source: Source) -> Source:
     return replace(source, separator=max(scores, key=scores.__getitem__, default="\t"))
 
 
-def find_layout(
-    source: Source, header: bool | None, names: Collection[str], categories: Collection[str]
-) -> Layout:
-    """`names` and `categories` are expected of the file: they tell a header from data."""
+def find_layout(source: Source, header: bool | None, names: list[str], known: set[str]) -> Layout:
+    """`names` and the `known` categories are expected of the file: they tell a header from data."""
     rows = source.sample()
+    if not rows and source.skip:
+        cause = f"{source.path} has nothing below line {source.skip}"
+        raise TableError(cause, "skip fewer lines than {}", ("skip_rows", source.skip))
     if not rows:
-        if source.skip:
-            raise TableError(
-                f"{source.path} has nothing below line {source.skip}",
-                "skip fewer lines than {}",
-                ("skip_rows", source.skip),
-            )
         raise TableError(f"{source.path} is empty", "save or export it again")
     for row in rows:
         if "\0" in "".join(row.cells):
@@ -109,15 +105,12 @@ def find_layout(
     first = rows[0]
     guessed = header is None
     if header is None:
-        header = _starts_with_header(source, rows, numeric, names, categories)
+        header = _starts_with_header(source, rows, numeric, names, known)
     if not header:
         return Layout(source, None, width, rows, guessed)
     if len(rows) == 1:
-        raise TableError(
-            f"{source.path} has a header but no rows of data",
-            "export it again or, if its one line is data, pass {}",
-            ("header", False),
-        )
+        cause = f"{source.path} has a header but no rows of data"
+        raise TableError(cause, "export it again or, if that is data, pass {}", ("header", False))
     if source.separator == SPACES and first.reach > max(row.reach for row in rows[1:]):
         raise TableError(
             f"{source.at(first.line)} has {first.reach} words above rows of {width} values",
@@ -151,20 +144,12 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
 
 
 def unclear_header(source: Source, line: int, why: str) -> TableError:
-    return TableError(
-        f"{source.at(line)} could be a header or data: {why}",
-        "pass {} or {}",
-        ("header", True),
-        ("header", False),
-    )
+    cause = f"{source.at(line)} could be a header or data: {why}"
+    return TableError(cause, "pass {} or {}", *_HEADER_OR_NOT)
 
 
 def _starts_with_header(
-    source: Source,
-    rows: list[Row],
-    numeric: list[int],
-    names: Collection[str],
-    categories: Collection[str],
+    source: Source, rows: list[Row], numeric: list[int], names: list[str], categories: set[str]
 ) -> bool:
     first = rows[0].cells[: rows[0].reach]
     expected = set(map(name_key, names))
@@ -203,8 +188,7 @@ def _starts_with_header(
             f"{source.path} reads as one column of text, such as {quoted(rows[1].cells[0])}",
             "name its separator, as in {}; if it is one column, pass {} or {}",
             ("separator", "|"),
-            ("header", True),
-            ("header", False),
+            *_HEADER_OR_NOT,
         )
     raise unclear_header(source, rows[0].line, "there is no column of numbers to tell by")
 

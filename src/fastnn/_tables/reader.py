@@ -91,9 +91,8 @@ def read_table(
     (['kilos', 'coat=long', 'coat=short'], ['cat', 'dog'])
     """
     source = as_source(path, separator, decimal, encoding, skip_rows)
-    return read(
-        source, label_column, drop, like, header, drop_incomplete, keep_incomplete=keep_incomplete
-    )
+    keep = keep_incomplete
+    return read(source, label_column, drop, like, header, drop_incomplete, keep_incomplete=keep)
 
 
 def as_source(
@@ -142,23 +141,18 @@ def read(
     One that is in `optional_carry` counts only if the header has its name.
     """
     if header is not None and not isinstance(header, bool):
-        raise TypeError(
-            f"header must be True, False or None, not {header!r}; skip_rows passes over titles"
-        )
+        raise TypeError(f"header must be True, False or None, not {header!r}; see also skip_rows")
     if like is not None and not isinstance(like, Table):
         raise TypeError(f"like must be a table from read_table, not {type(like).__name__}")
     carry = carry or {}
     dropped = [drop] if isinstance(drop, str) or not isinstance(drop, Iterable) else list(drop)
-    names = [
-        column for column in (label_column, *dropped, *carry.values()) if isinstance(column, str)
-    ]
+    names = [c for c in (label_column, *dropped, *carry.values()) if isinstance(c, str)]
     categories: set[str] = set()
     if like is not None:
         names += like._origin.roles.header or ()
         categories.update(*(field.categories or () for field in like._origin.fields))
-    rules = Rules(
-        drop_incomplete, keep_incomplete, numeric_labels, label_column is Label.IF_PRESENT
-    )
+    optional_labels = label_column is Label.IF_PRESENT
+    rules = Rules(drop_incomplete, keep_incomplete, numeric_labels, optional_labels)
     with _naming_single_quotes(source):
         layout = find_layout(source, header, names, categories)
         carried = {
@@ -188,10 +182,7 @@ def _naming_single_quotes(source: Source) -> Iterator[None]:
     try:
         yield
     except TableError as error:
-        if note:
-            raise TableError(
-                f"{note}. As it is, {error.cause}", error.fix, *error.options
-            ) from None
+        error.cause = f"{note}. As it is, {error.cause}" if note else error.cause
         raise
     if note:
         warnings.warn(note, stacklevel=2)

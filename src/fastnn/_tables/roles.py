@@ -32,18 +32,14 @@ def own_roles(
     label = None if label_column is None else position_of(layout, label_column, "label_column")
     dropped = {position_of(layout, column, "drop") for column in drop}
     if label in dropped:
-        raise TableError(
-            f"{layout.mention(label)} of {layout.source.path} is both the label and dropped",
-            "name another label, as in {}, or keep the column",
-            ("label_column", layout.handle(max(label - 1, 0))),
-        )
+        cause = f"{layout.mention(label)} of {layout.source.path} is both the label and dropped"
+        fix = "name another label, as in {}, or keep the column"
+        raise TableError(cause, fix, ("label_column", layout.handle(max(label - 1, 0))))
     features = tuple(sorted(set(range(layout.width)).difference([label], dropped, carried)))
     if not features:
-        raise TableError(
-            f"{layout.source.path} has no column left for features, of the {layout.width} read",
-            "if its values are separated by another character, name it, as in {}",
-            ("separator", "|"),
-        )
+        cause = f"{layout.source.path} has no column left for features, of the {layout.width} read"
+        fix = "if its values are separated by another character, name it, as in {}"
+        raise TableError(cause, fix, ("separator", "|"))
     return Roles(features, label, layout.width, layout.names)
 
 
@@ -93,11 +89,8 @@ def _by_name(
             "make the headers agree",
         )
     if wanted and like.label is not None and like.label not in places:
-        raise TableError(
-            f"{layout.source.path} has no column {quoted(names[like.label])} for the labels",
-            "to read it without labels, pass {}",
-            ("label_column", None),
-        )
+        cause = f"{layout.source.path} has no column {quoted(names[like.label])} for the labels"
+        raise TableError(cause, "to read it without labels, pass {}", ("label_column", None))
     return places
 
 
@@ -117,12 +110,9 @@ def _by_position(
     fitting = [dict(zip(form, own, strict=True)) for own, form in choices if len(form) == len(own)]
     counted = f"{layout.source.path} has {len(columns)} columns to match by position"
     if len({tuple(places[c] for c in like.features) for places in fitting}) > 1:
-        raise TableError(
-            f"{counted}, so it lacks either the labels or a dropped column",
-            "pass {} if it has no labels, or {} if it has",
-            ("label_column", None),
-            ("label_column", -1),
-        )
+        cause = f"{counted}, so it lacks either the labels or a dropped column"
+        fix = "pass {} if it has no labels, or {} if it has"
+        raise TableError(cause, fix, ("label_column", None), ("label_column", -1))
     if fitting:
         return fitting[-1]
     counts = " or ".join(map(str, sorted({len(form) for form in forms})))
@@ -150,11 +140,9 @@ def position_of(layout: Layout, column: Column, option: str) -> int:
     else:
         count = f"{len(found)} columns" if found else "no column"
         cause = f"has {count} named {quoted(column)} among {_names(layout)}"
-    raise TableError(
-        f"{layout.source.path} {cause}",
-        "correct it; a position is given as in {}",
-        (option, [example] if option == "drop" else example),
-    )
+    fix = "correct it; a position is given as in {}"
+    value = [example] if option == "drop" else example
+    raise TableError(f"{layout.source.path} {cause}", fix, (option, value))
 
 
 def _names(layout: Layout) -> str:

@@ -1,10 +1,8 @@
 """The calls to the parsers: pandas for the values, and csv for a sample and for single rows."""
 
 import csv
-import importlib
 import io
 import warnings
-import zipfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -21,7 +19,6 @@ SPACES = " "
 WIDE = 1000
 """Past this many columns, what pandas spends on each one, in each chunk of rows, comes first."""
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 22, 2**17
-_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zip": "zipfile"}
 
 
 class Row(NamedTuple):
@@ -84,18 +81,11 @@ class Source:
         return rows
 
     def frame(self, width: int, text: Collection[int], gaps: Mapping[int, set[str]]) -> Any:
-        """A DataFrame with `text` columns as typed and the rest inferred; None if rows misfit.
-
-        Empty cells are NaN, and so are the `gaps` of each column that is not `text`.
-        """
-        with needs_extra("tables", "Reading a data file"):
-            import pandas as pd
-
+        """A DataFrame with `text` columns as typed and the rest inferred; None if rows misfit."""
+        pd = _pandas()
         options: dict[str, Any] = {"na_values": [""]}
-        if gaps:
-            options["na_values"] = {
-                c: [""] if c in text else gaps.get(c, [""]) for c in range(width)
-            }
+        if gaps:  # what else is NaN, by column
+            options["na_values"] = {c: gaps.get(c, [""]) for c in range(width)}
         if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
             options["float_precision"] = "round_trip"  # the default there loses the last digits
         with ExitStack() as stack:
@@ -106,10 +96,10 @@ class Source:
             file = stack.enter_context(self._open())
             file.readline()
             # Given a path, pandas reads on several threads, but miscounts lines in odd preambles.
-            is_plain = file.newlines in ("\n", "\r\n") and self.skip <= 1 and not self._decompressor
-            if is_plain and width <= WIDE:
+            is_plain = self.skip <= 1 and file.newlines in ("\n", "\r\n")
+            if is_plain and width <= WIDE and not self._is_packed():
                 origin: Any = self.path.absolute()
-                options.update(skiprows=self.skip, encoding=self.encoding, compression=None)
+                options.update(skiprows=self.skip, encoding=self.encoding)
             else:
                 origin = stack.enter_context(self._open())
             try:
@@ -148,25 +138,21 @@ class Source:
             ("encoding", "utf-16"),
         )
 
-    @property
-    def _decompressor(self) -> str | None:
-        return _DECOMPRESSORS.get(self.path.suffix.lower())
-
     @contextmanager
     def _open_bytes(self) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as file:
-            if self._decompressor is None:
-                yield file
-                return
-            module = importlib.import_module(self._decompressor)
-            try:
-                with _only_member(file) if module is zipfile else module.open(file) as unpacked:
-                    yield unpacked
-            except (TableError, UnicodeError, MemoryError):
+        """Decompressed as read_csv does it, by the file's name."""
+        opener = _pandas().io.common.get_handle
+        try:
+            with opener(self.path.absolute(), "rb", compression="infer", is_text=False) as opened:
+                yield opened.handle
+        except Exception as error:  # each decompressor has its own kinds
+            if not self._is_packed() or isinstance(error, TableError | UnicodeError | MemoryError):
                 raise
-            except Exception as error:  # each decompressor has its own kinds
-                cause = f"{self.path} cannot be unpacked as {self.path.suffix} ({error})"
-                raise TableError(cause, "fetch it again, or unpack or rename it") from error
+            cause = f"{self.path} cannot be unpacked ({error})"
+            raise TableError(cause, "fetch it again, or unpack or rename it") from error
+
+    def _is_packed(self) -> bool:
+        return _pandas().io.common.infer_compression(self.path, "infer") is not None
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
@@ -175,20 +161,12 @@ class Source:
                 next(islice(file, self.skip, self.skip), None)
                 yield file
         except UnicodeError as error:
-            raise self.not_text(self._first_undecodable_line()) from error
-
-    def _first_undecodable_line(self) -> int:
-        try:
-            with self._open_bytes() as file:
-                file.read().decode(self.encoding)
-        except UnicodeDecodeError as error:
-            return len((error.object[: error.start] + b".").splitlines())
-        return 1
+            with self._open_bytes() as raw:
+                before = raw.read().decode(self.encoding, "replace").partition("\ufffd")[0]
+            raise self.not_text(len(f"{before}.".encode().splitlines())) from error
 
 
-def _only_member(file: IO[bytes]) -> IO[bytes]:
-    archive = zipfile.ZipFile(file)
-    names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX/")]
-    if len(names) != 1:
-        raise ValueError(f"it holds {len(names)} files, not one")
-    return archive.open(names[0])
+def _pandas() -> Any:
+    with needs_extra("tables", "Reading a data file"):
+        import pandas
+    return pandas

@@ -122,8 +122,5 @@ def _not_a_number(body: Body, position: int, column: Text, row: int) -> TableErr
             ("drop", [layout.handle(position)]),
             ("separator", " "),
         )
-    return TableError(
-        f"{cause}, among numbers",
-        "correct that line, or leave the column out with {}",
-        ("drop", [layout.handle(position)]),
-    )
+    fix = "correct that line, or leave the column out with {}"
+    return TableError(f"{cause}, among numbers", fix, ("drop", [layout.handle(position)]))
