@@ -21,7 +21,7 @@ def fastnn_seconds():
     # No public call takes queries that are already vectors.
     index = DocumentIndex(train)
     queries = index._vectors(test)
-    return whole, best_time(lambda: index._finder.nearest(queries, K))
+    return whole, best_time(lambda: index._index.nearest(queries, K))
 
 
 def peer_seconds():

@@ -442,6 +442,11 @@ def test_codes_that_equal_another_label_stay_apart(read, usual, code):
     assert table.labels.tolist() == [usual] * 300 + [code]
 
 
+def test_codes_stay_apart_beside_fractions(read):
+    with pytest.warns(UserWarning, match="apart from '010'"):
+        assert read("x,y\n1,010\n2,10\n3,1.5\n").labels.tolist() == ["010", "10", "1.5"]
+
+
 def test_other_codes_are_numbers_whose_spelling_is_kept(read):
     table = read("x,y\n1,02134\n2,10001\n")
     assert (table.labels.tolist(), table._origin.spellings) == ([2134, 10001], {2134: "02134"})

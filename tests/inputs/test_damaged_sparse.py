@@ -56,7 +56,7 @@ DAMAGE = [
     ("lil", put("rows", 3, [0.5])),
     ("lil", put("data", 1, [1.0] * 99)),
     ("lil", swap("rows", lambda array: array[:-1])),
-    ("dok", lambda matrix: getattr(matrix, "_dict", matrix).__setitem__((0, 6), 1.0)),
+    ("dok", lambda matrix: dict.update(getattr(matrix, "_dict", matrix), {(0, 6): 1.0})),
 ]
 
 

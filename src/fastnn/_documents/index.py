@@ -123,7 +123,7 @@ class DocumentIndex:
         [[1], []]
         """
         k = self._at_most(k)
-        return self._hits(self._finder.nearest(self._vectors(texts), k))
+        return self._hits(self._index.nearest(self._vectors(texts), k))
 
     def similar(self, row: int, k: int = 10) -> Neighbors:
         """Find the other documents closest to one of the collection.
@@ -145,13 +145,13 @@ class DocumentIndex:
         >>> fastnn.DocumentIndex(["red apple", "green pear", "blue sky", "red sky"]).similar(0)[1]
         array([3])
         """
-        row, documents = whole_number(row, "row", least=0), self._finder.rows
+        row, documents = whole_number(row, "row", least=0), self._index.rows
         if row >= len(documents):
             raise ValueError(
                 f"row={row} is outside the collection; use a row from 0 to {len(documents) - 1}"
             )
         itself = np.array([[row, row + 1]], dtype=np.int64)
-        lists = self._finder.nearest(documents[row : row + 1], self._at_most(k), skip=itself)
+        lists = self._index.nearest(documents[row : row + 1], self._at_most(k), skip=itself)
         return self._hits(lists)[0]
 
     def classify(self, texts: Iterable[str], k: int = 5) -> Array:
@@ -182,7 +182,7 @@ class DocumentIndex:
             raise ValueError("classify needs labels; build with DocumentIndex(texts, labels)")
         classes, codes = self._encoded_labels
         k = self._at_most(k)
-        rows = self._finder.nearest(self._vectors(texts), k).rows
+        rows = self._index.nearest(self._vectors(texts), k).rows
         voters = _lengths(rows)
         winners = np.full(len(rows), np.bincount(codes).argmax())
         for count in np.unique(voters[voters > 0]):
@@ -196,7 +196,7 @@ class DocumentIndex:
         Parameters
         ----------
         word : str
-            One word. It is normalised as the tokeniser would, and need not be in any document.
+            One word. It is normalised as the tokenizer would, and need not be in any document.
 
         Returns
         -------
@@ -283,7 +283,7 @@ class DocumentIndex:
         vectors = self._weighting.vectors(counts, np.arange(counts.width, dtype=np.int64))
         if not len(vectors.values):
             warnings.warn(_why_weightless(counts), stacklevel=3)
-        self._finder = ExactIndex(
+        self._index = ExactIndex(
             vectors,
             as_metric(contents.metric),
             reused=True,
@@ -291,17 +291,17 @@ class DocumentIndex:
         )
 
     def _at_most(self, k: Any) -> int:
-        return min(whole_number(k, "k"), len(self._finder.rows))
+        return min(whole_number(k, "k"), len(self._index.rows))
 
     def _columns_of(self, words: Vocabulary) -> Ints:
-        return self._contents.bags.vocabulary.columns_of(words, self._finder.backend)
+        return self._contents.bags.vocabulary.columns_of(words, self._index.backend)
 
     def _vectors(self, texts: Any) -> Csr:
-        words, counts = count_words(_as_texts(texts), self._tokenizer, self._finder.backend)
+        words, counts = count_words(_as_texts(texts), self._tokenizer, self._index.backend)
         return self._weighting.vectors(counts, self._columns_of(words))
 
     def _hits(self, lists: NeighborLists) -> list[Neighbors]:
-        distances = self._finder.metric.report(lists.keys)
+        distances = self._index.metric.report(lists.keys)
         return [
             Neighbors(distances[query, :length], lists.rows[query, :length])
             for query, length in enumerate(_lengths(lists.rows).tolist())

@@ -1,4 +1,4 @@
-"""What a word is: the default tokeniser's rules, all taken from Python's Unicode tables."""
+"""What a word is: the default tokenizer's rules, all taken from Python's Unicode tables."""
 
 import re
 import unicodedata

@@ -19,6 +19,8 @@ from fastnn._tables.roles import Roles
 from fastnn._tables.source import SPACES
 from fastnn._tables.table import Field, Origin, Table
 
+_FEW_LABELS = 50
+
 
 class Rules(NamedTuple):
     """What is asked of the rows and the labels."""
@@ -41,8 +43,9 @@ def assemble(
         known = dict(zip(roles.features, like._origin.fields, strict=True))
         text |= {position for position, field in known.items() if field.categories is not None}
     if label is not None:  # classes are read as typed, which would be slow for measurements
-        has_fractions = layout.source.decimal in "".join(layout.columns[label])
-        text |= {label} if as_text or not (rules.numeric_labels or has_fractions) else set()
+        seen = set(layout.columns[label])
+        measured = len(seen) > _FEW_LABELS and layout.source.decimal in "".join(seen)
+        text |= {label} if as_text or not (rules.numeric_labels or measured) else set()
     body = _read(layout, roles, text, rules)
     if like is None:
         roles = roles._replace(features=_without_margins(body, roles.features))
