@@ -183,8 +183,19 @@ def test_changes_to_enough_rows_for_a_screen(backend, rng, metric):
     oracle.assert_same(index.search(queries[-1], 5), (distances[-1:], kept[places[-1:]]))
 
 
+def test_far_rows_are_kept_apart_but_not_without_limit(rng):
+    rows = rng.normal(size=(2500, 4))
+    index = fastnn.Index(rows)
+    index.add(rows + 0.1)
+    assert len(segments(index)) == 1
+    for power in range(1, 10):
+        index.add(rows * 100.0**power)
+    assert [each.size for each in segments(index)] == [5000, 2500, 2500, 2500, 15000]
+    assert index.search(rows[7] * 100.0**2).indices.tolist() == [[7507]]
+
+
 def test_segments_stay_few_and_removed_rows_are_freed():
-    index = fastnn.Index(np.zeros((3000, 1)))
+    index = fastnn.Index(np.arange(3000)[:, None])
     first = segments(index)[0].index
     for number in range(3000):
         index.add([number])

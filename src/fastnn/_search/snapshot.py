@@ -5,13 +5,14 @@ with an `ExactIndex` of its own. Nothing here is ever changed: a search holds on
 start to end, and needs no lock.
 
 A new segment takes in those before it that are under `_GROWTH` times its size. So n rows lie in
-O(log n) segments, and each row is copied O(log n) times. A removed row stays in its segment, under
+O(log n) segments, and each row is copied O(log n) times. Rows far outside a segment's range are
+kept apart from it, since one grid could not screen both. A removed row stays in its segment, under
 a mask, until such rows are a set share of it.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,9 @@ _MOST_REMOVED_SHARE = 0.25
 # preparing a medium one again each time that a small one has filled.
 _SMALL_SEGMENT = 64
 _MEDIUM_SEGMENT = 2048
+_SAMPLE_ROWS = 256
+_MOST_WIDENING = 4
+_MOST_KEPT_APART = 4  # or rows that drift for ever would make ever more segments
 
 
 class Options(NamedTuple):
@@ -173,6 +177,8 @@ class Snapshot:
         issued = self.issued + size
         numbers = [np.arange(self.issued, issued, dtype=np.int64)]
         while kept and not kept[-1].borrowed and _takes_in(size, kept[-1].size):
+            if len(kept) <= _MOST_KEPT_APART and self._would_coarsen(kept[-1], blocks, size):
+                break
             last = kept.pop()
             size += last.size
             blocks[:0] = last.blocks()
@@ -199,6 +205,16 @@ class Snapshot:
         )
         return Snapshot(self.options, self.empty, segments, self.issued)
 
+    def _would_coarsen(self, segment: Segment, blocks: list[Matrix], size: int) -> bool:
+        """Whether these `size` rows lie so far outside a segment that its screen would suffer."""
+        metric, rows = self.options.metric, segment.index.rows
+        has_grid = metric.screen is not None and metric.name != "cosine"  # its rows are unit rows
+        if not has_grid or isinstance(rows, Csr) or segment.size < _MEDIUM_SEGMENT:
+            return False
+        step = slice(None, None, (len(rows) + size) // _SAMPLE_ROWS + 1)
+        samples: list[Any] = [block[step] for block in (rows, *blocks)]
+        return _spread(np.concatenate(samples)) > _MOST_WIDENING * _spread(samples[0])
+
     def _without_places(self, segment: Segment, places: Ints) -> Segment:
         rows, size = segment.index.rows, segment.size - len(places)
         before = segment.remaining
@@ -209,6 +225,13 @@ class Snapshot:
         kept = np.flatnonzero(remaining)
         numbers = _shortened(segment.numbers_at(kept))
         return Segment(self.options.index_of(rows[kept]), numbers, size)
+
+
+def _spread(sample: Array) -> float:
+    """How far from their centre the rows reach, but for the few that a screen would set aside."""
+    rows = sample.astype(np.float64)
+    reach = np.abs(rows - np.median(rows, axis=0)).max(axis=1)
+    return float(np.quantile(reach, 0.98))
 
 
 def _takes_in(size: int, earlier: int) -> bool:
