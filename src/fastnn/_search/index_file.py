@@ -53,6 +53,8 @@ def read(path: str | os.PathLike[str], mapped: bool) -> tuple[dict[str, Any], di
         opening = file.read(_OPENING.size)
         if size < _OPENING.size or not opening.startswith(_MAGIC):
             raise damaged(path, "it does not begin as one")
+        file.seek(size)
+        stored = file.read()  # before mapping, which moves the file's position on Windows
         file.seek(0)
         if mapped:
             checksum = _checksum(file, size)  # not through the map, whose pages would stay
@@ -60,7 +62,7 @@ def read(path: str | os.PathLike[str], mapped: bool) -> tuple[dict[str, Any], di
         else:
             content = np.fromfile(file, np.uint8, size)
             checksum = zlib.crc32(content.data)
-        if file.read() != _CHECKSUM.pack(checksum):
+        if stored != _CHECKSUM.pack(checksum):
             raise damaged(path, "its checksum is wrong")
     _, version, length = _OPENING.unpack(opening)
     if version > _FORMAT:
