@@ -37,7 +37,7 @@ function(add_extension name folder)
   install(TARGETS ${name} DESTINATION ${folder})
 endfunction()
 
-add_extension(_words fastnn/_documents csrc/words.cpp)
+add_extension(_words fastnn/_documents csrc/text/words.cpp)
 add_extension(core fastnn/_backends/native csrc/base/threads.cpp csrc/base/pool.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(core PRIVATE kernels Threads::Threads)

@@ -2,7 +2,8 @@
 //
 // Work is cut into numbered tasks that may run on any threads in any order; the caller owns the
 // threads. A task returns false, and a constructor null, when memory runs out. Arguments are
-// trusted: values are finite and at most 1e150, and a matrix has fewer than 2^31 rows.
+// trusted: values are at most 1e150 and finite, or NaN under FNN_NAN_EUCLIDEAN, and a matrix has
+// fewer than 2^31 rows.
 #ifndef FASTNN_H
 #define FASTNN_H
 
@@ -13,21 +14,17 @@
 extern "C" {
 #endif
 
-typedef enum { FNN_FLOAT64, FNN_FLOAT32, FNN_UINT8 } fnn_type;
-typedef enum { FNN_INT8_SCREEN, FNN_INT16_SCREEN, FNN_FLOAT32_SCREEN, FNN_SCREENS } fnn_screen_kind;
-enum { FNN_UNUSABLE = 1, FNN_TINY = 2 };
-// Why an engine gave a query back: its guess of the k-th distance was short, or its budget was.
-enum { FNN_MISJUDGED = -1, FNN_SWAMPED = -2 };
-// How a screen guesses a query's k-th distance: by extrapolating from the rows seen so far, from
-// the k-th best of them, or that way only for a query that has no bound.
-typedef enum { FNN_HOPEFUL, FNN_CAREFUL, FNN_RELUCTANT } fnn_guessing;
+typedef enum { FNN_FLOAT64, FNN_FLOAT32, FNN_FLOAT16, FNN_UINT8, FNN_INT8 } fnn_type;
 
+// Row i is row n of `data` divided by norms[n] in float64, where n is numbers[i].
 typedef struct {
   const char* data;
   int64_t count, width;
   int64_t stride;  // bytes from row to row; features are adjacent
   fnn_type type;
-} fnn_matrix;
+  const double* norms;     // may be null
+  const int64_t* numbers;  // null for all rows, in order
+} fnn_rows;
 
 typedef struct {
   const int64_t *starts, *columns;
@@ -36,72 +33,132 @@ typedef struct {
   int64_t count;
 } fnn_csr;
 
-typedef struct {
-  const void* engine;  // the screen, tree or inverted index
-  fnn_matrix rows, queries;
-  fnn_csr sparse_queries;
-  double power;  // of the Minkowski metric; at 2, keys are squared distances
-  int64_t k;
-  const double* bounds;  // per query, the largest key wanted; may be null
-  const int64_t* skip;   // per query, a half-open range of rows to leave out; may be null
+typedef enum {
+  FNN_SQEUCLIDEAN,
+  FNN_MANHATTAN,
+  FNN_CHEBYSHEV,
+  FNN_MINKOWSKI,
+  FNN_HAMMING,
+  FNN_INNER_PRODUCT,
+  FNN_NAN_EUCLIDEAN
+} fnn_key;
 
-  // Task t takes block t / splits of the pending queries against share t % splits of the rows.
+typedef struct {
+  fnn_key key;
+  double power;  // of FNN_MINKOWSKI
+} fnn_metric;
+
+typedef struct {
+  const int64_t* skip;     // per query, a half-open range of rows to leave out; may be null
+  const uint8_t* allowed;  // per row, whether any query may have it; may be null
+} fnn_filter;
+
+typedef struct {
+  double key;
+  int64_t row;
+} fnn_neighbor;
+
+// The caller frees `items`. A count of -1 says that memory ran out.
+typedef struct {
+  fnn_neighbor* items;
+  int64_t count;
+} fnn_list;
+
+typedef enum { FNN_NEAREST, FNN_WITHIN, FNN_WITHIN_BY_ROW, FNN_COUNT } fnn_collecting;
+
+typedef struct {
+  fnn_collecting kind;
+  int64_t k;        // 0 unless FNN_NEAREST
+  double* keys;     // FNN_NEAREST: (queries, splits, k), padded with infinity
+  int64_t* rows;    // FNN_NEAREST: (queries, splits, k), padded with -1
+  fnn_list* lists;  // the others: (queries, splits), empty at first
+  // Asks for room for more neighbours in the lists.
+  bool (*reserve)(void* room, int64_t neighbors);
+  void* room;
+} fnn_collector;
+
+// Why an engine left a query unanswered: its guess of the k-th distance was short, or its budget.
+enum { FNN_WRONG_GUESS = -1, FNN_OVER_BUDGET = -2 };
+// How a screen guesses a query's k-th distance: by extrapolating from the rows seen so far, from
+// the k-th best of them, or that way only for a query that has no threshold.
+typedef enum { FNN_EXTRAPOLATE, FNN_KTH_SO_FAR, FNN_KEEP_THRESHOLD } fnn_guessing;
+
+typedef struct {
+  const void* engine;
+  fnn_rows rows, queries;
+  fnn_csr sparse_queries;
+  fnn_metric metric;
+  const double* thresholds;  // per query, the largest key wanted; may be null
+  fnn_filter filter;
+  fnn_collector collector;
+
+  // Task t takes block t / splits of the pending queries against share t % splits of the rows. With
+  // several splits, the outputs are in the order of `pending`, and not at the queries' numbers.
   const int64_t* pending;  // query numbers; null for all, in order
   int64_t pending_count, block, splits;
-  int64_t budget;  // rows that a screen may shortlist, or a tree may visit (0: all), for one query
+  int64_t budget;  // rows that one query may measure in vain; for a tree, visit (0: all)
   fnn_guessing guessing;
-
-  double* keys;       // (queries, splits, k), padded with infinity
-  int64_t* found;     // (queries, splits, k), padded with -1
-  int64_t* outcomes;  // (queries, splits): FNN_MISJUDGED, FNN_SWAMPED, a tree's visits, or 0
+  // (queries, splits): why the query is unanswered, or else how many rows it measured or visited.
+  int64_t* outcomes;
 
   bool (*should_stop)(void* watch);  // long tasks call this now and then
   void* watch;
 } fnn_job;
 
+// What an engine is built from. Each engine reads the fields that name it.
 typedef struct {
-  fnn_matrix matrix;
-  int64_t block;  // rows a task
-  double largest, tiny;
-  uint8_t* findings;  // per task, FNN_UNUSABLE | FNN_TINY
-} fnn_survey;
+  fnn_rows rows;
+  int threads;
+  bool in_order;  // scans: the rows are already shuffled, so skipped ranges can be passed over
+  int64_t cells;  // cells: how many
+  const int16_t* axes;  // head: (axis_count, width), each at most 32767 long
+  int64_t axis_count;
+  fnn_csr sparse_rows;  // the inverted index
+  fnn_key key;
+  int64_t term_count;
+  bool overlapping_only;
+} fnn_source;
 
 typedef bool (*fnn_task)(void* context, int64_t task);
 
-// An engine is built in rounds: run `build` for as many tasks as `next_round` returns, until 0.
+// Work in rounds: run `task` for as many tasks as `next_round` returns, until that is 0, or -1
+// because memory ran out.
 typedef struct {
-  int64_t (*next_round)(void* engine);
-  fnn_task build;
-  fnn_task search;  // takes an fnn_job
-  void (*destroy)(void* engine);
+  void* (*create)(const void* arguments);
+  int64_t (*next_round)(void* work);
+  fnn_task task;
+  void (*destroy)(void* work);
+} fnn_rounds;
+
+typedef struct {
+  const char* name;  // null if this instruction set lacks the engine
+  fnn_rounds build;  // takes an fnn_source; `create` is null if there is nothing to build
+  fnn_task search;   // takes an fnn_job, as do the next two, which may be null
+  fnn_task locate;   // outcomes become places in the engine's order of rows
+  fnn_rounds search_symmetric;  // for all rows as queries, with FNN_NEAREST
+  // For the planner: the shape and the speed of the inner loop.
+  int64_t tile_queries, features_a_word, half_levels;
+  double features_a_cycle;
 } fnn_engine;
 
-typedef struct {
-  // `screened_leaf` is the most rows in a screened tree's leaf, at least 16; 0 for the plain tree.
-  void* (*create)(const fnn_matrix* rows, int threads, int64_t screened_leaf);
-  fnn_engine engine;
-  fnn_task locate;  // takes an fnn_job; outcomes become places in the tree's order of rows
-} fnn_tree;
+enum { FNN_UNUSABLE = 1, FNN_TINY = 2 };
 
+// A pass over a matrix, `block` rows a task.
 typedef struct {
-  // Packs the rows, or the `count` of them in `subset`. Null if this instruction set lacks it.
-  // `in_order` suits rows that are already shuffled, and lets a search pass over skipped ranges.
-  void* (*create)(const fnn_matrix* rows, const int32_t* subset, int64_t count, bool in_order);
-  fnn_engine engine;
-  int64_t tile_queries, most_features;
-  double features_a_cycle;  // multiply-adds, for the planner
-} fnn_screen;
+  fnn_rows rows;
+  int64_t block;
+  double largest, tiny;  // for check_values
+  bool allow_nan;
+  uint8_t* findings;  // from check_values: per task, FNN_UNUSABLE | FNN_TINY
+  double* norms;      // from compute_norms: per row
+} fnn_pass;
+
+enum { FNN_MOST_ENGINES = 16, FNN_MOST_SCREENED_FEATURES = 1 << 20 };
 
 typedef struct {
   const char* name;
-  fnn_task survey;        // takes an fnn_survey
-  fnn_task exact_search;  // takes an fnn_job
-  int64_t exact_queries;  // how many it measures side by side
-  fnn_screen screens[FNN_SCREENS];
-  fnn_tree tree, screened_tree;
-  fnn_screen_kind leaf_screen;  // the one in the screened tree
-  void* (*create_inverted)(const fnn_csr* rows, int64_t term_count, bool overlapping_only);
-  fnn_engine inverted;
+  fnn_task check_values, compute_norms;  // take an fnn_pass
+  fnn_engine engines[FNN_MOST_ENGINES];
 } fnn_kernels;
 
 // The tables that this CPU and operating system can run, fastest first; null past the last.

@@ -1,12 +1,12 @@
 // AVX-512 with VNNI: Intel from Cascade Lake, AMD from Zen 4.
-#include "avx512.hpp"
+#include "isa/avx512.hpp"
 
 namespace {
 
 struct Int8Tile : IntegerTile {
   using Element = int8_t;
   static constexpr int kHalfLevels = 128, kFeaturesACycle = 64;
-  static constexpr bool kUnsignedQueries = true;
+  static constexpr Unsigned kUnsigned = Unsigned::kQueries;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm512_dpbusd_epi32(Raw(sum), Raw(query), Raw(rows)));
   }
@@ -15,7 +15,7 @@ struct Int8Tile : IntegerTile {
 struct Int16Tile : IntegerTile {
   using Element = int16_t;
   static constexpr int kHalfLevels = 32768, kFeaturesACycle = 32;
-  static constexpr bool kUnsignedQueries = false;
+  static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm512_dpwssd_epi32(Raw(sum), Raw(query), Raw(rows)));
   }
@@ -24,4 +24,4 @@ struct Int16Tile : IntegerTile {
 }  // namespace
 
 extern "C" constexpr fnn_kernels fnn_avx512_vnni =
-    kernels_of<Doubles, Int8Tile, Int16Tile, FloatTile>("avx512_vnni");
+    kernels_of<Doubles, Int8Tile, Int16Tile, FloatTile, ManhattanTile>("avx512_vnni");

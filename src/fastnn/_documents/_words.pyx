@@ -8,7 +8,7 @@ from libcpp.memory cimport unique_ptr
 import numpy as np
 
 
-cdef extern from "words.hpp" namespace "fastnn" nogil:
+cdef extern from "text/words.hpp" namespace "fastnn" nogil:
     cdef struct Strings:
         const char* bytes
         const int64_t* starts

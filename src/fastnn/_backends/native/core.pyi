@@ -1,61 +1,75 @@
+from typing import Generic
+
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.csr import Csr
+from fastnn._contract.collector import Result
+from fastnn._contract.metric import Metric
+from fastnn._contract.request import Request
+from fastnn._contract.rows import Rows
 
 HAS_OPENMP: bool
-MISJUDGED: int
-HOPEFUL: int
-CAREFUL: int
-RELUCTANT: int
+WRONG_GUESS: int
+MOST_SCREENED_FEATURES: int
+EXTRAPOLATE: int
+KTH_SO_FAR: int
+KEEP_THRESHOLD: int
 
-class Matrix:
-    def __init__(self, array: Array) -> None: ...
-
-class SparseMatrix:
+class SparseView:
     def __init__(self, starts: Ints, columns: Ints, terms: Ints, values: Floats) -> None: ...
 
-class Engine:
+class Job(Generic[Result]):
+    count: int
+    k: int
+    threads: int
+    request: Request[Result]
+    def __init__(
+        self, request: Request[Result], metric: Metric, queries: SparseView | None = None
+    ) -> None: ...
+    def outcomes_of(self, chosen: Ints) -> Ints: ...
+    def tighten(self, chosen: Ints) -> None: ...
+    def result(self) -> Result: ...
+
+class Built:
     def search(
         self,
-        queries: Matrix | SparseMatrix,
-        keys: Floats,
-        found: Ints,
-        outcomes: Ints | None,
+        job: Job[Result],
         pending: Ints | None,
-        bounds: Floats | None,
-        skip: Ints | None,
-        power: float,
         threads: int,
         block: int,
-        splits: int = 1,
         budget: int = 0,
         guessing: int = ...,
-    ) -> None: ...
-    def search_plain(
+        splits: int = 1,
+    ) -> int: ...
+    def search_symmetric(
+        self, job: Job[Result], threads: int, block: int, budget: int, guessing: int
+    ) -> int: ...
+    def locate(self, job: Job[Result], pending: Ints | None, threads: int, block: int) -> None: ...
+
+class Kernel:
+    name: str
+    tile_queries: int
+    features_a_word: int
+    half_levels: int
+    features_a_cycle: float
+    is_symmetric: bool
+    def build(
         self,
-        queries: Array | Csr,
-        k: int,
-        power: float,
-        budget: int = 0,
-        threads: int = 1,
-        block: int = 0,
-    ) -> tuple[Floats, Ints] | None: ...
-    def locate(self, queries: Matrix, pending: Ints, places: Ints, threads: int) -> None: ...
+        rows: Rows,
+        threads: int,
+        in_order: bool = False,
+        cells: int = 1,
+        axes: Array | None = None,
+    ) -> Built: ...
+    def build_sparse(
+        self, rows: SparseView, key: str, terms: int, overlapping_only: bool
+    ) -> Built: ...
 
 class Kernels:
     name: str
-    exact_queries: int
-    screens: dict[int, tuple[int, int, float]]
-    leaf_screen: int
-    def survey(
-        self, array: Array, largest: float, tiny: float, threads: int
+    engines: dict[str, Kernel]
+    def check_values(
+        self, array: Array, largest: float, tiny: float, allow_nan: bool, threads: int
     ) -> tuple[bool, bool]: ...
-    def exact(self, rows: Matrix) -> Engine: ...
-    def screen(
-        self, kind: int, rows: Matrix, subset: Array | None, threads: int, in_order: bool = False
-    ) -> Engine: ...
-    def tree(self, rows: Matrix, threads: int) -> Engine: ...
-    def screened_tree(self, rows: Matrix, threads: int, largest_leaf: int) -> Engine: ...
-    def inverted(self, rows: SparseMatrix, terms: int, overlapping_only: bool) -> Engine: ...
+    def norms(self, dense: Rows, threads: int) -> Floats: ...
 
 def supported() -> list[Kernels]: ...
 def max_threads() -> int: ...

@@ -1,266 +1,211 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""Runs the C++ kernels' tasks on threads, without the GIL."""
+"""Builds the C++ engines and runs their tasks on threads, without the GIL."""
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int64_t, uint8_t
 from libc.string cimport memset
 from libcpp cimport bool
-from libcpp.vector cimport vector
-
-import numpy as np
 
 from .interface cimport (
-    FNN_CAREFUL, FNN_FLOAT32, FNN_FLOAT64, FNN_HOPEFUL, FNN_MISJUDGED, FNN_RELUCTANT, FNN_SCREENS,
-    FNN_TINY, FNN_UINT8, FNN_UNUSABLE, fnn_csr, fnn_engine, fnn_guessing, fnn_job, fnn_kernels,
-    fnn_matrix, fnn_screen, fnn_supported, fnn_survey, fnn_task, fnn_tree,
+    FNN_EXTRAPOLATE, FNN_INT8, FNN_KEEP_THRESHOLD, FNN_KTH_SO_FAR, FNN_MOST_ENGINES,
+    FNN_MOST_SCREENED_FEATURES, FNN_TINY, FNN_UINT8, FNN_UNUSABLE, FNN_WRONG_GUESS, fnn_engine,
+    fnn_guessing, fnn_job, fnn_kernels, fnn_pass, fnn_rounds, fnn_rows, fnn_source, fnn_supported,
+    fnn_task,
 )
 
 include "threads.pxi"
+include "buffers.pxi"
+include "job.pxi"
 
-MISJUDGED = FNN_MISJUDGED
-HOPEFUL, CAREFUL, RELUCTANT = <int>FNN_HOPEFUL, <int>FNN_CAREFUL, <int>FNN_RELUCTANT
-
-cdef object empty = np.empty, INT64 = np.dtype(np.int64)
-
-
-cdef class Matrix:
-    """Holds the buffer of a float64, float32 or uint8 matrix whose features are adjacent."""
-    cdef Py_buffer buffer
-    cdef fnn_matrix view
-
-    def __cinit__(self, array):
-        PyObject_GetBuffer(array, &self.buffer, PyBUF_RECORDS_RO)
-        self.view.data = <const char*>self.buffer.buf
-        self.view.count = self.buffer.shape[0]
-        self.view.width = self.buffer.shape[1]
-        self.view.stride = self.buffer.strides[0]
-        self.view.type = (
-            FNN_FLOAT64 if self.buffer.itemsize == 8
-            else FNN_FLOAT32 if self.buffer.itemsize == 4
-            else FNN_UINT8
-        )
-
-    def __dealloc__(self):
-        PyBuffer_Release(&self.buffer)
+WRONG_GUESS, MOST_SCREENED_FEATURES = FNN_WRONG_GUESS, FNN_MOST_SCREENED_FEATURES
+EXTRAPOLATE, KTH_SO_FAR = <int>FNN_EXTRAPOLATE, <int>FNN_KTH_SO_FAR
+KEEP_THRESHOLD = <int>FNN_KEEP_THRESHOLD
 
 
-cdef void* address_of(array) except NULL:
-    """Where a new array's data lies, in a fraction of the time that a memoryview takes."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
-    cdef void* address = buffer.buf
-    PyBuffer_Release(&buffer)
-    return address
-
-
-cdef class SparseMatrix:
-    """Holds the arrays of a CSR matrix, with each entry's term."""
-    cdef object arrays
-    cdef fnn_csr view
-
-    def __cinit__(
-        self,
-        const int64_t[::1] starts,
-        const int64_t[::1] columns,
-        const int64_t[::1] terms,
-        const double[::1] values,
-    ):
-        self.arrays = starts, columns, terms, values
-        self.view = fnn_csr(&starts[0], &columns[0], &terms[0], &values[0], starts.shape[0] - 1)
-
-
-cdef class Engine:
-    """Rows in the form that one search algorithm reads. It never changes once it is built."""
-    cdef const fnn_engine* methods
-    cdef fnn_task search_task, locate_task
-    cdef void* built
-    cdef object source
-    cdef fnn_matrix rows
-
-    def __dealloc__(self):
-        if self.built:
-            self.methods.destroy(self.built)
-
-    cdef Engine build(self, const fnn_engine* methods, void* created, int threads):
-        cdef Watch watch
-        cdef int64_t tasks
-        if not created:
+cdef int run_rounds(const fnn_rounds* rounds, void* work, int threads, Watch* watch) except -1:
+    cdef int64_t tasks = -1
+    while True:
+        if work:
+            with nogil:
+                tasks = rounds.next_round(work)
+        if tasks < 0:
             raise MemoryError()
-        self.methods, self.built, self.search_task = methods, created, methods.search
-        while True:
-            tasks = methods.next_round(created)
-            if not tasks:
-                return self
-            run(methods.build, created, tasks, threads, &watch)
+        if not tasks:
+            return 0
+        run(rounds.task, work, tasks, threads, watch)
+
+
+cdef int run_job(fnn_task task, fnn_job* job, int threads) except -1:
+    cdef Watch watch
+    job.should_stop, job.watch = should_stop, &watch
+    cdef int64_t blocks = (job.pending_count + job.block - 1) // job.block
+    return run(task, job, blocks * job.splits, threads, &watch)
+
+
+cdef class Built:
+    """Rows in the form that one engine reads. It never changes once it is built."""
+    cdef const fnn_engine* engine
+    cdef void* work
+    cdef object held
+    cdef fnn_rows rows
+
+    def __dealloc__(self):
+        if self.work:
+            self.engine.build.destroy(self.work)
 
     def search(
-        self,
-        queries,
-        double[:, ::1] keys not None,
-        int64_t[:, ::1] found not None,
-        int64_t[::1] outcomes,
-        const int64_t[::1] pending,
-        const double[::1] bounds,
-        const int64_t[:, ::1] skip,
-        double power,
-        int threads,
-        int64_t block,
-        int64_t splits=1,
-        int64_t budget=0,
-        fnn_guessing guessing=FNN_CAREFUL,
+        self, Job job not None, pending, int threads, int64_t block, int64_t budget=0,
+        fnn_guessing guessing=FNN_KTH_SO_FAR, int64_t splits=1,
     ):
-        """Fill the outputs of the pending queries. The arguments are those of `fnn_job`."""
-        cdef fnn_job job
-        memset(&job, 0, sizeof(job))
-        job.keys, job.found = &keys[0, 0], &found[0, 0]
-        job.pending_count = keys.shape[0]
-        if pending is not None:
-            job.pending, job.pending_count = &pending[0], pending.shape[0]
-        if outcomes is not None:
-            job.outcomes = &outcomes[0]
-        if bounds is not None:
-            job.bounds = &bounds[0]
-        if skip is not None:
-            job.skip = &skip[0, 0]
-        job.power, job.k, job.block, job.splits = power, keys.shape[1] // splits, block, splits
-        job.budget, job.guessing = budget, guessing
-        self.run_job(self.search_task, &job, queries, threads)
+        """Search for the pending queries, or for all. Return how many are left unanswered.
 
-    def search_plain(
-        self, queries, int64_t k, double power, int64_t budget=0, int threads=1, int64_t block=0
-    ):
-        """`search` with the least overhead, for queries without bounds or skipped rows.
-
-        Returns the keys and rows, or None if the engine gives any query back.
+        The arguments are those of `fnn_job`.
         """
-        cdef Matrix matrix = Matrix(queries)
-        cdef int64_t outcome, count = matrix.view.count
-        cdef vector[int64_t] outcomes
-        cdef fnn_job job
-        outcomes.resize(count)
-        shape = count, k
-        keys, found = empty(shape), empty(shape, INT64)
-        memset(&job, 0, sizeof(job))
-        job.keys, job.found = <double*>address_of(keys), <int64_t*>address_of(found)
-        job.outcomes, job.pending_count, job.block = outcomes.data(), count, block or count
-        job.power, job.k, job.splits, job.budget, job.guessing = power, k, 1, budget, FNN_CAREFUL
-        self.run_job(self.search_task, &job, matrix, threads)
-        for outcome in outcomes:
-            if outcome < 0:
-                return None
-        return keys, found
-
-    def locate(
-        self,
-        Matrix queries not None,
-        const int64_t[::1] pending not None,
-        int64_t[::1] places not None,
-        int threads,
-    ):
-        """Find where in a tree's order of rows each pending query belongs."""
-        cdef fnn_job job
-        memset(&job, 0, sizeof(job))
-        job.pending, job.outcomes = &pending[0], &places[0]
-        job.pending_count, job.block, job.splits = pending.shape[0], 1024, 1
-        self.run_job(self.locate_task, &job, queries, threads)
-
-    cdef int run_job(self, fnn_task task, fnn_job* job, queries, int threads) except -1:
-        cdef Watch watch
-        if isinstance(queries, Matrix):
-            job.queries = (<Matrix>queries).view
+        cdef fnn_job whole = self.job_for(job, pending, block, budget, guessing)
+        cdef Shares shares
+        if splits == 1:
+            run_job(self.engine.search, &whole, threads)
         else:
-            job.sparse_queries = (<SparseMatrix?>queries).view
-        job.engine, job.rows = self.built, self.rows
-        job.should_stop, job.watch = should_stop, &watch
-        cdef int64_t blocks = (job.pending_count + job.block - 1) // job.block
-        return run(task, job, blocks * job.splits, threads, &watch)
+            shares = Shares()
+            shares.divide(&whole, splits)
+            run_job(self.engine.search, &shares.job, threads)
+            shares.merge(&whole)
+        return unanswered(&whole)
+
+    def search_symmetric(
+        self, Job job not None, int threads, int64_t block, int64_t budget, fnn_guessing guessing
+    ):
+        """The same for all of a job whose queries are these very rows, scoring each pair once."""
+        cdef Watch watch
+        cdef const fnn_rounds* rounds = &self.engine.search_symmetric
+        cdef fnn_job whole = self.job_for(job, None, block, budget, guessing)
+        whole.should_stop, whole.watch = should_stop, &watch
+        cdef void* work = rounds.create(&whole)
+        try:
+            run_rounds(rounds, work, threads, &watch)
+        finally:
+            rounds.destroy(work)
+        return unanswered(&whole)
+
+    def locate(self, Job job not None, pending, int threads, int64_t block):
+        """Make each pending query's outcome its place in the engine's order of rows."""
+        cdef fnn_job whole = self.job_for(job, pending, block, 0, FNN_KTH_SO_FAR)
+        run_job(self.engine.locate, &whole, threads)
+
+    cdef fnn_job job_for(
+        self, Job job, pending, int64_t block, int64_t budget, fnn_guessing guessing
+    ) except *:
+        cdef fnn_job whole = job.job
+        whole.engine, whole.rows = self.work, self.rows
+        whole.pending = <const int64_t*>address_of(pending, 8)
+        whole.pending_count = job.count if pending is None else len(pending)
+        whole.block, whole.splits, whole.budget, whole.guessing = block, 1, budget, guessing
+        return whole
 
 
-cdef Engine engine_over(Matrix rows):
-    cdef Engine engine = Engine()
-    engine.source, engine.rows = rows, rows.view
-    return engine
+cdef int64_t unanswered(const fnn_job* job) noexcept:
+    cdef int64_t i, count = 0
+    for i in range(job.pending_count):
+        count += job.outcomes[job.pending[i] if job.pending else i] < 0
+    return count
 
 
-cdef Engine tree_over(Matrix rows, const fnn_tree* tree, int threads, int64_t screened_leaf):
-    cdef Engine engine = engine_over(rows)
-    engine.locate_task = tree.locate
-    return engine.build(&tree.engine, tree.create(&rows.view, threads, screened_leaf), threads)
+cdef class Kernel:
+    """One row of an instruction set's table of engines."""
+    cdef const fnn_engine* engine
+    cdef readonly str name
+    cdef readonly int64_t tile_queries, features_a_word, half_levels
+    cdef readonly double features_a_cycle
+    cdef readonly bool is_symmetric
+
+    def build(self, rows, int threads, bool in_order=False, int64_t cells=1, axes=None):
+        """The arguments are those of `fnn_source`."""
+        cdef DenseView view = view_of(rows)
+        cdef fnn_source source
+        memset(&source, 0, sizeof(source))
+        source.rows, source.in_order, source.cells = view.view, in_order, cells
+        source.axes = <const int16_t*>address_of(axes, 2)
+        source.axis_count = 0 if axes is None else len(axes)
+        return self.built_from(&source, view, threads)
+
+    def build_sparse(self, SparseView rows not None, str key, int64_t terms, bool overlapping_only):
+        cdef fnn_source source
+        memset(&source, 0, sizeof(source))
+        source.sparse_rows, source.key = rows.view, KEYS[key]
+        source.term_count, source.overlapping_only = terms, overlapping_only
+        return self.built_from(&source, rows, 1)
+
+    cdef Built built_from(self, fnn_source* source, held, int threads):
+        cdef Watch watch
+        cdef Built built = Built.__new__(Built)
+        built.engine, built.held, built.rows = self.engine, held, source.rows
+        source.threads = threads
+        if self.engine.build.create:
+            with nogil:
+                built.work = self.engine.build.create(source)
+            run_rounds(&self.engine.build, built.work, threads, &watch)
+        return built
 
 
 cdef class Kernels:
     """One instruction set's table."""
     cdef const fnn_kernels* table
     cdef readonly str name
-    cdef readonly int64_t exact_queries
-    cdef readonly dict screens
-    cdef readonly int leaf_screen
+    cdef readonly dict engines
 
-    def survey(self, array, double largest, double tiny, int threads):
+    def check_values(self, array, double largest, double tiny, bool allow_nan, int threads):
         """Whether any value is unusable, and whether any is tiny."""
-        cdef Matrix matrix = Matrix(array)
-        cdef Watch watch
-        cdef uint8_t[256] findings
+        cdef DenseView rows = DenseView(array)
+        cdef uint8_t[MOST_TASKS_A_PASS] findings
         cdef uint8_t found = 0
-        cdef int64_t count = matrix.view.count
-        cdef int64_t block = 1 + max(65536 // max(matrix.view.width, 1), count // 256)
-        cdef int64_t task, tasks = (count + block - 1) // block
-        cdef fnn_survey survey = fnn_survey(matrix.view, block, largest, tiny, &findings[0])
-        if matrix.view.type != FNN_UINT8:
-            run(self.table.survey, &survey, tasks, threads, &watch)
-            for task in range(tasks):
+        cdef int64_t task
+        cdef fnn_pass work = fnn_pass(rows.view, 0, largest, tiny, allow_nan, &findings[0], NULL)
+        if rows.view.type != FNN_UINT8 and rows.view.type != FNN_INT8:
+            for task in range(run_pass(self.table.check_values, &work, threads)):
                 found |= findings[task]
         return (found & FNN_UNUSABLE) != 0, (found & FNN_TINY) != 0
 
-    def exact(self, Matrix rows not None):
-        cdef Engine engine = engine_over(rows)
-        engine.search_task = self.table.exact_search
-        return engine
+    def norms(self, dense, int threads):
+        cdef DenseView rows = view_of(dense)
+        norms = empty(rows.view.count)
+        cdef fnn_pass work = fnn_pass(rows.view, 0, 0, 0, False, NULL, <double*>address_of(norms, 8))
+        run_pass(self.table.compute_norms, &work, threads)
+        return norms
 
-    def screen(
-        self, int kind, Matrix rows not None, const int32_t[::1] subset, int threads,
-        bool in_order=False,
-    ):
-        cdef const fnn_screen* screen = &self.table.screens[kind]
-        cdef Engine engine = engine_over(rows)
-        cdef const int32_t* chosen = NULL
-        cdef int64_t count = rows.view.count
-        if subset is not None:
-            chosen, count = &subset[0], subset.shape[0]
-        cdef void* created = screen.create(&rows.view, chosen, count, in_order)
-        return engine.build(&screen.engine, created, threads)
 
-    def tree(self, Matrix rows not None, int threads):
-        return tree_over(rows, &self.table.tree, threads, 0)
+cdef enum:
+    MOST_TASKS_A_PASS = 256
 
-    def screened_tree(self, Matrix rows not None, int threads, int64_t largest_leaf):
-        return tree_over(rows, &self.table.screened_tree, threads, largest_leaf)
 
-    def inverted(self, SparseMatrix rows not None, int64_t terms, bool overlapping_only):
-        cdef Engine engine = Engine()
-        engine.source = rows
-        return engine.build(
-            &self.table.inverted, self.table.create_inverted(&rows.view, terms, overlapping_only), 1
-        )
+cdef int64_t run_pass(fnn_task task, fnn_pass* work, int threads) except -1:
+    """Returns the number of tasks."""
+    cdef Watch watch
+    work.block = 1 + max(65536 // max(work.rows.width, 1), work.rows.count // MOST_TASKS_A_PASS)
+    cdef int64_t tasks = (work.rows.count + work.block - 1) // work.block
+    run(task, work, tasks, threads, &watch)
+    return tasks
+
+
+cdef Kernel kernel_of(const fnn_engine* engine):
+    cdef Kernel kernel = Kernel()
+    kernel.engine, kernel.name = engine, engine.name.decode()
+    kernel.tile_queries, kernel.features_a_word = engine.tile_queries, engine.features_a_word
+    kernel.half_levels, kernel.features_a_cycle = engine.half_levels, engine.features_a_cycle
+    kernel.is_symmetric = engine.search_symmetric.create != NULL
+    return kernel
 
 
 def supported():
     """The tables that this CPU can run, fastest first."""
     cdef Kernels kernels
-    cdef const fnn_screen* screen
+    cdef int place
     tables = []
     while fnn_supported(len(tables)):
         kernels = Kernels()
         kernels.table = fnn_supported(len(tables))
-        kernels.name = kernels.table.name.decode()
-        kernels.exact_queries = kernels.table.exact_queries
-        kernels.leaf_screen = kernels.table.leaf_screen
-        kernels.screens = {}
-        for kind in range(FNN_SCREENS):
-            screen = &kernels.table.screens[kind]
-            if screen.create:
-                kernels.screens[kind] = (
-                    screen.tile_queries, screen.most_features, screen.features_a_cycle
-                )
+        kernels.name, kernels.engines = kernels.table.name.decode(), {}
+        for place in range(FNN_MOST_ENGINES):
+            if kernels.table.engines[place].name:
+                kernel = kernel_of(&kernels.table.engines[place])
+                kernels.engines[kernel.name] = kernel
         tables.append(kernels)
     return tables

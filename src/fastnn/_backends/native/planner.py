@@ -1,153 +1,134 @@
 """Choosing engines for dense rows.
 
-The cheapest engine goes first, and those queries that it gives back go to the cheapest of the rest.
-The exact scan gives none back. Every engine is exact, so the choice affects only the time.
+The cheapest engine goes first, and the queries that it leaves go to the cheapest of the rest. The
+exact scan leaves none. Every engine is exact, so the choice affects only the time.
 """
 
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastnn._backends.native import core
-from fastnn._backends.native.batch import Batch
-from fastnn._backends.native.copies import without_surplus_copies
-from fastnn._backends.native.engines import Engine, ExactScan, Screen, ScreenedTree, Tree
-from fastnn._backends.native.legacy import Request
-from fastnn._backends.native.small import MOST_SMALL_PRODUCT, search_small
-from fastnn._base.types import Array, Ints
-from fastnn._contract.results import NeighborLists
+from fastnn._backends.native.engines import Engine, ExactScan, Scan, Workload, engines_for
+from fastnn._backends.native.sample import Sample
+from fastnn._backends.native.tasks import Run
+from fastnn._base.types import Ints
+from fastnn._contract.metric import Metric
+from fastnn._contract.rows import Rows
 
 _FEWEST_EXPECTED_BY_AN_INDEX = 256
-_PROBE_QUERIES = 24
+_TRIAL_QUERIES = 24
 _MOST_REMEMBERED = 256
+_MOST_UNORDERED = 8  # so few queries gain nothing from what `Engine.answer` adds to a run
+_GUESSED_WITHIN_A_RADIUS = 16
 
 
-class _Plan(NamedTuple):
+class _Choice(NamedTuple):
     engine: Engine
-    rival_cycles: float
-    light_run: tuple[core.Engine, int] | None
+    fallback: float
+    """The cycles a query of the next cheapest engine."""
+    work: Workload
+    direct: tuple[core.Built, Run] | None = None
+    """All that it takes to search for a few queries."""
 
 
 class Planner:
     def __init__(
-        self, kernels: core.Kernels, rows: Array, power: float, algorithm: str, reused: bool
+        self, kernels: core.Kernels, rows: Rows, metric: Metric, algorithm: str, reused: bool
     ) -> None:
-        self._kernels = kernels
+        self._arguments = kernels, rows, metric, algorithm
         self._rows = rows
-        self._power = power
-        self._algorithm = algorithm
         self._reused = reused
         self._queries_seen = 0
-        self._plans: dict[tuple[int, int, int, bool], _Plan] = {}
+        self._choices: dict[tuple[int, ...], _Choice] = {}
 
     @functools.cached_property
-    def _engines(self) -> list[Engine]:
-        arguments = self._kernels, self._rows, self._power
-        if self._algorithm == "kd_tree":
-            return [Tree(*arguments)]
-        scans = [ExactScan(*arguments), *self._screens(None)]
-        if self._algorithm == "brute":
-            return scans
-        tree = Tree(*arguments)
-        if not any(isinstance(scan, Screen) for scan in scans):
-            return [tree, *scans]
-        return [tree, ScreenedTree(self._kernels, self._rows, tree), *scans]
+    def engines(self) -> list[Engine]:
+        return engines_for(*self._arguments)
 
-    def nearest(self, request: Request) -> NeighborLists:
-        queries, k, _, bounds, skip = request
-        count = len(queries)
-        is_plain = bounds is None and skip is None
-        is_small = count * self._rows.size <= MOST_SMALL_PRODUCT
-        if is_small and is_plain and not self._reused and self._algorithm == "auto":
-            return search_small(self._kernels, self._rows, self._power, request)
-
+    def answer(self, job: core.Job[Any], on_ties: Callable[[Ints], bool] | None = None) -> None:
+        """Fill the job's outputs, unless `on_ties` takes on the queries that a screen has left."""
+        count = job.count
         # An index that has answered many queries will probably answer as many again.
         self._queries_seen += count
         expected = max(self._queries_seen, _FEWEST_EXPECTED_BY_AN_INDEX) if self._reused else count
-        situation = k, count.bit_length(), expected.bit_length(), is_plain
-        plan = self._plans.get(situation)
-        if plan and plan.light_run and is_plain:
-            built, budget = plan.light_run
-            if lists := built.search_plain(queries, k, self._power, budget):
-                return NeighborLists(*lists)
+        is_symmetric = job.k > 0 and job.request.queries is self._rows
+        size = count if count <= _MOST_UNORDERED else -count.bit_length()
+        situation = job.k, size, expected.bit_length(), job.threads, is_symmetric
+        choice = self._choices.get(situation)
+        if choice and choice.direct and not choice.direct[0].search(job, None, *choice.direct[1]):
+            return
 
-        batch = Batch(request, self._power)
-        plan = self._answer(batch, plan, expected / count)
-        if plan is None or len(self._plans) > _MOST_REMEMBERED:
-            self._plans.clear()
-        if plan is not None:
-            self._plans[situation] = plan
-        return batch.lists
+        work = Workload(count, job.k or _GUESSED_WITHIN_A_RADIUS, expected, is_symmetric)
+        choice = self._in_turn(job, work, choice, on_ties)
+        if choice is None or len(self._choices) > _MOST_REMEMBERED:
+            self._choices.clear()
+        if choice is not None:
+            if count <= _MOST_UNORDERED:
+                engine, fallback, work, _ = choice
+                direct = engine.built(job, work), engine.plan(job, count, work, fallback)
+                choice = choice._replace(direct=direct)
+            self._choices[situation] = choice
 
-    def _answer(self, batch: Batch, plan: _Plan | None, uses: float) -> _Plan | None:
-        """Fill the batch's lists. Return how most were filled, if that is worth remembering."""
-        count = len(batch.outcomes)
-        pending = np.arange(count, dtype=np.int64)
-        untried, may_have_copies, success = self._engines, True, None
+    def _in_turn(
+        self,
+        job: core.Job[Any],
+        whole: Workload,
+        choice: _Choice | None,
+        on_ties: Callable[[Ints], bool] | None,
+    ) -> _Choice | None:
+        """Returns the choice that answered most of the queries, if any did."""
+        pending = np.arange(job.count, dtype=np.int64)
+        untried, success = self.engines, None
         while len(pending):
-            engine, rival_cycles = plan[:2] if plan else _cheapest(untried, batch, pending, uses)
-            offered, plan = len(pending), None
-            pending = _attempt(engine, batch, pending, rival_cycles)
-            if 2 * (offered - len(pending)) > count and engine in self._engines:
-                success = _Plan(engine, rival_cycles, batch.light_run)
-            elif 2 * len(pending) > offered > _PROBE_QUERIES:
+            offered = len(pending)
+            work = whole._replace(
+                queries=offered,
+                expected=whole.expected * offered / job.count,
+                is_symmetric=whole.is_symmetric and offered > 0.9 * job.count,
+            )
+            choice = choice or self._cheapest(untried, job, pending, work)
+            engine = choice.engine
+            pending = _attempt(choice, job, pending)
+            if 2 * (offered - len(pending)) > job.count:
+                success = choice
+            elif 2 * len(pending) > offered > _TRIAL_QUERIES:
                 engine.release()
-            untried = [other for other in untried if other is not engine]
-            if isinstance(engine, Screen) and may_have_copies and len(pending) > 100:
-                # No screen can tell copies of a row apart, but only the first few can matter.
-                may_have_copies = False
-                subset = without_surplus_copies(self._rows, batch.request.k, batch.request.skip)
-                if subset is not None:
-                    untried = [other for other in untried if not isinstance(other, Screen)]
-                    untried += self._screens(subset)
+            untried, choice = [other for other in untried if other is not engine], None
+            if on_ties and isinstance(engine, Scan) and len(pending) > 100:
+                if on_ties(pending):
+                    break
+                on_ties = None
         return success
 
-    def _screens(self, subset: Ints | None) -> list[Engine]:
-        return [
-            Screen(self._kernels, self._rows, kind, subset)
-            for kind, (_, most_features, _) in self._kernels.screens.items()
-            if self._power == 2 and self._rows.shape[1] <= most_features
-        ]
+    def _cheapest(
+        self, engines: list[Engine], job: core.Job[Any], pending: Ints, work: Workload
+    ) -> _Choice:
+        costs = {engine: engine.cycles(work) for engine in engines if not engine.depends_on_data}
+        if not costs:
+            return _Choice(engines[0], math.inf, work)
+        if min(costs.values()) * work.expected > 25 * Sample.cycles(self._rows.shape[1]):
+            work = work._replace(is_sampled=True)
+            costs = {engine: engine.cycles(work) for engine in costs}
+        for engine in engines:
+            if engine.depends_on_data and engine.estimate(job, pending, work, min(costs.values())):
+                costs[engine] = engine.cycles(work)
+        best = min(costs, key=costs.__getitem__)
+        del costs[best]
+        return _Choice(best, min(costs.values(), default=math.inf), work)
 
 
-def _cheapest(
-    engines: list[Engine], batch: Batch, pending: Ints, uses: float
-) -> tuple[Engine, float]:
-    """The best engine if its build serves `uses` such batches, and the next best's cost a query."""
-    count, k = len(pending), batch.request.k
-
-    def cycles(engine: Engine) -> float:
-        return engine.build_cycles() / (uses * count) + engine.query_cycles(count, k)
-
-    trees = [engine for engine in engines if isinstance(engine, Tree | ScreenedTree)]
-    costs = {engine: cycles(engine) for engine in engines if engine not in trees}
-    if not costs:
-        return trees[0], math.inf
-    scan_cycles = min(costs.values()) * count * uses
-    for tree in trees:
-        if tree.is_worth_a_pilot(scan_cycles - 2 * tree.build_cycles()):
-            if 2 * count < batch.piloted:
-                tree.pilot(batch, pending)
-                batch.piloted = count
-            costs[tree] = cycles(tree)
-    best = min(costs, key=costs.__getitem__)
-    del costs[best]
-    return best, min(costs.values(), default=math.inf)
-
-
-def _attempt(engine: Engine, batch: Batch, pending: Ints, rival_cycles: float) -> Ints:
-    """Let an engine answer what it can. If it has a rival, it must first pass a probe."""
-    if (
-        isinstance(engine, ExactScan)
-        or rival_cycles == math.inf
-        or len(pending) < 32 * _PROBE_QUERIES
-    ):
-        return engine.answer(batch, pending, rival_cycles)
-    places = np.arange(_PROBE_QUERIES) * (len(pending) // _PROBE_QUERIES)
-    returned = engine.answer(batch, pending[places], rival_cycles)
+def _attempt(choice: _Choice, job: core.Job[Any], pending: Ints) -> Ints:
+    """Let an engine answer what it can. If it has a fallback, it must first pass a trial."""
+    engine, fallback, work, _ = choice
+    if isinstance(engine, ExactScan) or fallback == math.inf or len(pending) < 32 * _TRIAL_QUERIES:
+        return engine.answer(job, pending, work, fallback)
+    places = np.arange(_TRIAL_QUERIES, dtype=np.int64) * (len(pending) // _TRIAL_QUERIES)
+    left = engine.answer(job, pending[places], work, fallback)
     rest = np.delete(pending, places)
-    if 3 * len(returned) < _PROBE_QUERIES:
-        rest = engine.answer(batch, rest, rival_cycles)
-    return np.concatenate([returned, rest])
+    if 3 * len(left) >= _TRIAL_QUERIES:
+        return np.concatenate([left, rest])
+    return engine.answer(job, np.concatenate([left, rest]), work, fallback)

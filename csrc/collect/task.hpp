@@ -1,0 +1,67 @@
+// A task's view of its job: its queries, and each one's filter and collector.
+#pragma once
+
+#include "collect/collector.hpp"
+
+namespace {
+
+// Which rows a query may have.
+struct Filter {
+  Range skipped = {0, 0};
+  const uint8_t* allowed = nullptr;
+
+  FNN_INLINE bool passes(int64_t row) const {
+    return !skipped.holds(row) & (!allowed || allowed[row]);
+  }
+};
+
+// One block of a job's queries, numbered from 0, against one share of its rows.
+class Task {
+ public:
+  Task(const void* context, int64_t number)
+      : job(*static_cast<const fnn_job*>(context)),
+        first_(number / job.splits * job.block),
+        split_(number % job.splits) {}
+
+  int64_t size() const { return lesser(job.block, job.pending_count - first_); }
+  int64_t query(int64_t i) const { return job.pending ? job.pending[first_ + i] : first_ + i; }
+  double threshold(int64_t i) const {
+    return job.thresholds ? job.thresholds[query(i)] : kInfinity;
+  }
+  // How many of the nearest rows are wanted; 0 if all within the threshold are.
+  int64_t k() const { return job.collector.k; }
+
+  bool is_filtered() const { return job.filter.skip || job.filter.allowed; }
+  Filter filter(int64_t i) const {
+    const int64_t* skip = job.filter.skip;
+    return {skip ? Range{skip[2 * query(i)], skip[2 * query(i) + 1]} : Range{0, 0},
+            job.filter.allowed};
+  }
+
+  Range share_of(int64_t count) const {
+    return {count * split_ / job.splits, count * (split_ + 1) / job.splits};
+  }
+
+  double* keys(int64_t i) const { return job.collector.keys + slot(i) * k(); }
+  int64_t* rows(int64_t i) const { return job.collector.rows + slot(i) * k(); }
+  Collector collector(int64_t i) const { return collector(i, keys(i), rows(i)); }
+  // The same, but the k nearest go to these arrays.
+  Collector collector(int64_t i, double* keys, int64_t* rows) const {
+    if (k()) return Collector(Nearest(keys, rows, k(), threshold(i)));
+    return Collector(Within(job.collector, job.collector.lists[slot(i)], threshold(i)));
+  }
+
+  void report(int64_t i, int64_t outcome) const { job.outcomes[slot(i)] = outcome; }
+  bool should_stop() const { return job.should_stop(job.watch); }
+
+  const fnn_job& job;
+
+ private:
+  int64_t slot(int64_t i) const {
+    return job.splits == 1 ? query(i) : (first_ + i) * job.splits + split_;
+  }
+
+  int64_t first_, split_;
+};
+
+}  // namespace

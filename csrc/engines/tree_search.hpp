@@ -1,0 +1,220 @@
+// Searching the tree, nearest box first.
+//
+// Pruning needs no margin. A box's total is folded from its gaps by the same operations, in the
+// same order, as a row's. No row in the box has a smaller gap in any feature, and rounded
+// subtraction, product, root, sum and maximum are all monotonic, so no row has a smaller total.
+#pragma once
+
+#include "metrics/measure.hpp"
+#include "tree/tree.hpp"
+
+namespace {
+
+// The least total from a point to each child of a node.
+template <class D>
+struct BoxTotals {
+  template <class T, class Metric>
+  FNN_INLINE void measure(const Metric& metric, const Node& node, const double* point,
+                          int64_t width) {
+    constexpr int kVectors = kFanOut / D::kLanes;
+    typename D::Vec sums[kVectors];
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[v] = D::all(0);
+    const T* box = node.boxes<T>();
+    for (int64_t j = 0; j < width; ++j, box += 2 * kFanOut) {
+      const auto value = D::all(point[j]);
+      FNN_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const auto low = D::load(box + v * D::kLanes),
+                   high = D::load(box + kFanOut + v * D::kLanes);
+        sums[v] = metric.template step<D>(sums[v], D::min(D::max(value, low), high), value);
+      }
+    }
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) D::store(totals + v * D::kLanes, sums[v]);
+  }
+
+  FNN_INLINE unsigned within(double reach) const {
+    unsigned children = 0;
+    FNN_UNROLL
+    for (int c = 0; c < kFanOut; c += D::kLanes) {
+      children |= D::at_most(D::load(totals + c), D::all(reach)) << c;
+    }
+    return children;
+  }
+
+  // Totals are not negative, so their bits sort as integers, with room for the child at the end.
+  FNN_INLINE int nearest_of(unsigned children) const {
+    uint64_t least = UINT64_MAX;
+    do {
+      const int c = lowest_bit(children);
+      least = lesser<uint64_t>(least, (read_as<uint64_t>(totals + c) & ~uint64_t(kFanOut - 1)) | c);
+    } while (children &= children - 1);
+    return int(least % kFanOut);
+  }
+
+  alignas(kCacheLine) double totals[kFanOut];
+};
+
+template <class D, class T, class Metric>
+class TreeSearch {
+ public:
+  TreeSearch(const Task& task, const Metric& metric, int64_t i, const double* point, double* room,
+             const Collector& collector)
+      : tree_(*static_cast<const Tree*>(task.job.engine)),
+        metric_(metric),
+        point_(point),
+        room_(room),
+        width_(tree_.rows.width),
+        k_(task.k()),
+        budget_(task.job.budget ? task.job.budget : INT64_MAX),
+        filter_(task.filter(i)),
+        collector_(collector),
+        reach_(metric.reach(collector_.threshold())) {}
+
+  // Returns the number of rows visited, or FNN_OVER_BUDGET.
+  int64_t run() {
+    enter(*tree_.root, 0);
+    collector_.finish<D>();
+    return is_over_budget() ? int64_t(FNN_OVER_BUDGET) : visited_;
+  }
+
+ private:
+  bool is_over_budget() const { return visited_ - 8 * collector_.settled() > budget_; }
+
+  FNN_INLINE void enter(const Node& node, int child) {
+    node.inner[child] ? visit(*node.inner[child]) : scan_leaf(node.positions(child));
+  }
+
+  void visit(const Node& node) {
+    BoxTotals<D> boxes;
+    boxes.template measure<T>(metric_, node, point_, width_);
+    visited_ += 2 * kFanOut;
+    unsigned open = (1u << node.children) - 1;
+    while ((open &= boxes.within(reach_)) && !is_over_budget()) {
+      const int child = boxes.nearest_of(open);
+      open ^= 1u << child;
+      // A box that can at best tie is entered only if it holds an earlier row.
+      if (!Metric::kExact || collector_.wants(boxes.totals[child], node.first_row[child])) {
+        enter(node, child);
+      }
+    }
+  }
+
+  void scan_leaf(Range positions) {
+    constexpr int kVectors = D::kLanes >= 8 ? 2 : 4, kRows = kVectors * D::kLanes;
+    const int64_t count = positions.size();
+    const T* columns = tree_.leaf_columns<T>(positions);
+    const int32_t* ids = tree_.order + positions.begin;
+    prefetch(ids), prefetch(ids + count - 1);
+    alignas(kCacheLine) double totals[kLargestLeaf];
+    uint64_t near = 0;
+    for (int first = 0; first < count; first += kRows) {
+      typename D::Vec sums[kVectors];
+      fold_columns<D, kVectors>(metric_, point_, columns + first, count, width_, sums);
+      FNN_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        D::store(totals + first + v * D::kLanes, sums[v]);
+        near |= uint64_t(D::at_most(sums[v], D::all(reach_))) << (first + v * D::kLanes);
+      }
+    }
+    visited_ += count;
+    near &= UINT64_MAX >> (64 - count);
+    if (!near) return;
+    KeyedRows pairs;
+    if (Metric::kExact && k_ == 1) {
+      // A leaf's rows ascend, so the first of the least totals is the one that can enter.
+      double least = kInfinity;
+      int32_t row = 0;
+      do {
+        const int i = lowest_bit(near);
+        const bool better = (totals[i] < least) & filter_.passes(ids[i]);
+        least = better ? totals[i] : least, row = better ? ids[i] : row;
+      } while (near &= near - 1);
+      pairs.add(least, row, least < kInfinity);
+    }
+    for (; near; near &= near - 1) {
+      const int i = lowest_bit(near);
+      const double* row = Metric::kExact ? nullptr : read_row(tree_.rows, ids[i], room_);
+      const double key = metric_.key(totals[i], point_, row, width_);
+      pairs.add(key, ids[i],
+                filter_.passes(ids[i]) && (Metric::kExact || key <= collector_.threshold()));
+    }
+    collector_.offer_all<D>(pairs);
+    reach_ = metric_.reach(collector_.threshold());
+  }
+
+  const Tree& tree_;
+  const Metric metric_;
+  const double* const point_;
+  double* const room_;  // for one row
+  const int64_t width_, k_, budget_;
+  const Filter filter_;
+  Collector collector_;
+  double reach_;
+  int64_t visited_ = 0;
+};
+
+template <class D>
+bool search_tree(void* job, int64_t number) {
+  constexpr int64_t kAhead = 4, kElementsBetweenChecks = 1 << 20;
+  const Task task(job, number);
+  // A list is made in the cache and then copied: the queries' order scatters them over the output.
+  const int64_t k = task.k(), width = task.job.rows.width;
+  Buffer<double> room(2 * width), keys(k);
+  Buffer<int64_t> rows(k);
+  if (!room || !keys || !rows) return false;
+  with_tree_metric(task.job.metric, [&](auto metric) {
+    with_tree_type(task.job.rows, [&](auto type) {
+      for (int64_t i = 0, elements = 0; i < task.size(); ++i) {
+        if (i + kAhead < task.size()) prefetch_row(task.job.queries, task.query(i + kAhead));
+        if (i + kAhead < task.size() && k) {
+          prefetch(task.keys(i + kAhead)), prefetch(task.keys(i + kAhead) + k - 1);
+          prefetch(task.rows(i + kAhead)), prefetch(task.rows(i + kAhead) + k - 1);
+        }
+        const double* point = read_row(task.job.queries, task.query(i), room);
+        const int64_t outcome =
+            TreeSearch<D, decltype(type), decltype(metric)>(task, metric, i, point, room + width,
+                                                            task.collector(i, keys, rows))
+                .run();
+        for (int64_t place = 0; place < k; ++place) {
+          task.keys(i)[place] = keys[place], task.rows(i)[place] = rows[place];
+        }
+        task.report(i, outcome);
+        elements += (outcome < 0 ? task.job.budget : outcome) * width;
+        if (elements < kElementsBetweenChecks) continue;
+        if (task.should_stop()) return;
+        elements = 0;
+      }
+    });
+  });
+  return true;
+}
+
+// Follows the nearest boxes down. Queries searched in the order of the places that they reach find
+// most of their leaves in the cache.
+template <class D>
+bool locate_in_tree(void* job, int64_t number) {
+  constexpr int64_t kNearEnough = 512;  // rows
+  const Task task(job, number);
+  const Tree& tree = *static_cast<const Tree*>(task.job.engine);
+  Buffer<double> room(tree.rows.width);
+  if (!room) return false;
+  with_tree_type(tree.rows, [&](auto type) {
+    for (int64_t i = 0; i < task.size(); ++i) {
+      const double* point = read_row(task.job.queries, task.query(i), room);
+      const Node* node = tree.root;
+      int child = 0;
+      while (node->inner[child] && node->positions(child).size() > kNearEnough) {
+        node = node->inner[child];
+        BoxTotals<D> boxes;
+        boxes.template measure<decltype(type)>(SquaredEuclidean(), *node, point, tree.rows.width);
+        child = boxes.nearest_of((1u << node->children) - 1);
+      }
+      task.report(i, node->begin[child]);
+    }
+  });
+  return true;
+}
+
+}  // namespace

@@ -1,0 +1,260 @@
+// A block of queries on their way through a screen: their cutoffs, candidates and collectors.
+//
+// A query's cutoff rises as rows go by, by guesses, and its list always holds every row seen that
+// is above the cutoff and not yet measured. The answer stands if the cutoff never passed the
+// certain cutoff of the final threshold (see bound.hpp); otherwise the query is left unanswered.
+#pragma once
+
+#include "metrics/measure.hpp"
+#include "screen/candidates.hpp"
+
+namespace {
+
+// What a thread needs to run a tile: a list for each of its queries, and room for a point.
+template <class Tile>
+struct Workspace {
+  using Score = typename Panels<Tile>::Score;
+
+  bool allocate(int64_t list_length, int64_t width) {
+    const int64_t length = list_length + 16;
+    if (!scores_.allocate(Tile::kQueries * length) ||
+        !positions_.allocate(Tile::kQueries * length)) {
+      return false;
+    }
+    for (int q = 0; q < Tile::kQueries; ++q) {
+      found.lists[q] = {scores_ + q * length, positions_ + q * length, 0};
+    }
+    return point.allocate(width);
+  }
+
+  AboveCutoffs<Tile> found;
+  Buffer<double> point;
+
+ private:
+  Buffer<Score> scores_;
+  Buffer<int32_t> positions_;
+};
+
+template <class D, class AnyScreen>
+class Screening : public Allocated {
+ public:
+  using Tile = typename AnyScreen::Tile;
+  using Bound = typename AnyScreen::Bound;
+  using Score = typename Bound::Score;
+  using Word = typename Tile::Word;
+  static constexpr int kQueries = Tile::kQueries;
+
+  // Each query keeps at most `capacity` candidates waiting.
+  Screening(const Task& task, const AnyScreen& screen, int64_t capacity)
+      : task_(task),
+        job_(task.job),
+        screen_(screen),
+        count_(task.size()),
+        capacity_(lesser(capacity, screen.rows.count)) {}
+
+  bool start() {
+    if (!queries_.allocate(count_) || !tile_cutoffs_.allocate(count_) ||
+        !scores_.allocate(count_ * capacity_) || !positions_.allocate(count_ * capacity_) ||
+        !words_.allocate(count_ * screen_.query_words())) {
+      return false;
+    }
+    return screen_.encode_queries(
+        job_.queries, count_, [&](int64_t i) { return task_.query(i); }, words_,
+        [&](int64_t i, const typename AnyScreen::Query& narrowed) {
+          queries_[i] = {0, 0, 1, 0, narrowed, task_.collector(i)};
+          set_cutoff(i, screen_.certain_cutoff(task_.threshold(i), narrowed));
+        });
+  }
+
+  // Makes `space` fit for scans of at most this many positions.
+  bool prepare(Workspace<Tile>& space, int64_t most_positions) const {
+    return space.allocate(lesser(most_positions + capacity_, screen_.rows.count), job_.rows.width);
+  }
+
+  int64_t size() const { return count_; }
+  const Word* words(int64_t i) const { return words_ + i * screen_.query_words(); }
+  const auto& tile_query(int64_t i) const { return AnyScreen::tile_query(queries_[i].narrowed); }
+  Score tile_cutoff(int64_t i) const { return tile_cutoffs_[i]; }
+  bool is_given_up(int64_t i) const { return tile_cutoffs_[i] == Bound::kHighest; }
+
+  // Scores the rows at `positions` for `count` queries, the n-th being query_at(n). Each one's
+  // `rank`-th best score so far is taken as a guess at its k-th best in the end.
+  template <class QueryAt>
+  void scan(int64_t count, QueryAt query_at, Range positions, int64_t rank,
+            Workspace<Tile>& space) {
+    int64_t members[kQueries], size = 0;
+    for (int64_t n = 0; n < count; ++n) {
+      members[size] = query_at(n);
+      size += !is_given_up(members[size]);
+      if (size < kQueries) continue;
+      scan_tile<kQueries>(members, size, positions, rank, space);
+      size = 0;
+    }
+    if (size > 2) return scan_tile<kQueries>(members, size, positions, rank, space);
+    for (int64_t q = 0; q < size; ++q) scan_tile<1>(members + q, 1, positions, rank, space);
+  }
+
+  // Takes in, and empties, one of the workspace's lists of rows above the query's tile cutoff.
+  FNN_NOINLINE void absorb(int64_t i, Candidates<Score>& fresh, int64_t rank, double* room) {
+    Query& query = queries_[i];
+    if (task_.is_filtered()) {
+      const Filter filter = task_.filter(i);
+      const int32_t* order = screen_.tiled().order;
+      keep_if(fresh, [=](Score, int32_t position) { return filter.passes(order[position]); });
+    }
+    screen_.rescore(fresh, words(i), query.cutoff);
+    Candidates<Score> list = candidates(i);
+    if (list.count + fresh.count <= capacity_) {
+      append(list, fresh);
+      if (list.count >= query.next_guess) guess(i, list, rank);
+    } else {
+      append(fresh, list);
+      guess(i, fresh, rank);
+      list.count = 0;
+      if (fresh.count <= capacity_) {
+        append(list, fresh);
+      } else if (task_.k() && query.measured + fresh.count > job_.budget) {
+        give_up(i);
+      } else {
+        measure(i, to_rows(fresh), room);
+        if (query.measured - 2 * query.collector.settled() > job_.budget) give_up(i);
+      }
+    }
+    query.waiting = int32_t(list.count);
+    fresh.count = 0;
+  }
+
+  // The same for one row, with its final score. `spare` is an empty list of the workspace.
+  FNN_INLINE void absorb_one(int64_t i, Score score, int32_t position, int64_t rank,
+                             Candidates<Score>& spare, double* room) {
+    Query& query = queries_[i];
+    if (score <= query.cutoff) return;
+    if (query.waiting + 1 < lesser<int64_t>(capacity_, query.next_guess)) {
+      scores_[i * capacity_ + query.waiting] = score;
+      positions_[i * capacity_ + query.waiting] = position;
+      query.waiting +=
+          !task_.is_filtered() || task_.filter(i).passes(screen_.tiled().order[position]);
+    } else {
+      spare.scores[0] = score, spare.positions[0] = position, spare.count = 1;
+      absorb(i, spare, rank, room);
+    }
+  }
+
+  void finish(double* room) {
+    for (int64_t i = 0; i < count_; ++i) {
+      Candidates<Score> list = candidates(i);
+      if (list.count > task_.k() + 2) guess(i, list, task_.k());
+      queries_[i].waiting = int32_t(to_rows(list).count);
+    }
+    for (int64_t i = 0; i < count_; ++i) {
+      if (i % 16 == 15 && task_.should_stop()) return;
+      if (i + 1 < count_) {
+        const Candidates<Score> next = candidates(i + 1);
+        for (int64_t place = 0; place < lesser<int64_t>(next.count, 8); ++place) {
+          prefetch_row(job_.rows, next.positions[place]);
+        }
+      }
+      Query& query = queries_[i];
+      if (query.waiting) measure(i, candidates(i), room);
+      const bool is_certain = query.cutoff <= certain_cutoff(i);
+      query.collector.template finish<D>();
+      task_.report(i, is_given_up(i) ? FNN_OVER_BUDGET
+                      : is_certain   ? query.measured
+                                     : FNN_WRONG_GUESS);
+    }
+  }
+
+ private:
+  struct Query {
+    Score cutoff;
+    int32_t waiting;     // the number of its candidates
+    int32_t next_guess;  // the number at which the cutoff is worth raising
+    int32_t measured;
+    typename AnyScreen::Query narrowed;
+    Collector collector;
+  };
+
+  Candidates<Score> candidates(int64_t i) const {
+    return {scores_ + i * capacity_, positions_ + i * capacity_, queries_[i].waiting};
+  }
+  Score certain_cutoff(int64_t i) const {
+    return screen_.certain_cutoff(queries_[i].collector.threshold(), queries_[i].narrowed);
+  }
+  void set_cutoff(int64_t i, Score cutoff) {
+    queries_[i].cutoff = cutoff;
+    tile_cutoffs_[i] = screen_.tile_cutoff(cutoff, queries_[i].narrowed);
+  }
+  void give_up(int64_t i) { queries_[i].cutoff = tile_cutoffs_[i] = Bound::kHighest; }
+
+  template <int kTileQueries>
+  void scan_tile(const int64_t* members, int64_t size, Range positions, int64_t rank,
+                 Workspace<Tile>& space) {
+    AboveCutoffs<Tile>& found = space.found;
+    const Word* queries[kTileQueries];
+    found.wanted = positions;
+    for (int64_t q = 0; q < kTileQueries; ++q) {
+      queries[q] = words(members[lesser(q, size - 1)]);
+      found.cutoffs[q] = q < size ? tile_cutoffs_[members[q]] : Bound::kHighest;
+    }
+    score_panels<Tile, kTileQueries>(screen_.tiled().panels, positions, queries, found);
+    for (int64_t q = 0; q < size; ++q) {
+      if (found.lists[q].count) absorb(members[q], found.lists[q], rank, space.point);
+    }
+  }
+
+  void guess(int64_t i, Candidates<Score>& list, int64_t rank) {
+    Query& query = queries_[i];
+    const bool keeps = job_.guessing == FNN_KEEP_THRESHOLD && task_.threshold(i) < kInfinity;
+    if (!task_.k() || keeps) return void(query.next_guess = INT32_MAX);
+    if (list.count < rank) return void(query.next_guess = int32_t(list.count + 1));
+    const Score cutoff = screen_.likely_cutoff(score_of_rank(list, rank), query.narrowed,
+                                               job_.guessing == FNN_EXTRAPOLATE);
+    if (cutoff > query.cutoff) {
+      set_cutoff(i, cutoff);
+      keep_if(list, [cutoff](Score score, int32_t) { return score > cutoff; });
+    }
+    query.next_guess = int32_t(lesser<int64_t>(list.count + 2 + list.count / 2, INT32_MAX));
+  }
+
+  // Replaces positions by row numbers.
+  Candidates<Score> to_rows(Candidates<Score> list) const {
+    const int32_t* order = screen_.tiled().order;
+    for (int64_t place = 0; place < list.count; ++place) {
+      list.positions[place] = order[list.positions[place]];
+    }
+    return list;
+  }
+
+  void measure(int64_t i, Candidates<Score> rows, double* room) {
+    Query& query = queries_[i];
+    measure_rows<D>(typename Bound::Metric(), read_row(job_.queries, task_.query(i), room),
+                    job_.rows, rows.positions, 0, rows.count, Filter(), task_.k(), query.collector,
+                    nullptr);
+    query.measured += int32_t(rows.count), query.next_guess = 1;
+    if (const Score cutoff = certain_cutoff(i); cutoff > query.cutoff) set_cutoff(i, cutoff);
+  }
+
+  const Task task_;
+  const fnn_job& job_;
+  const AnyScreen& screen_;
+  const int64_t count_, capacity_;
+  Buffer<Query> queries_;
+  Buffer<Score> tile_cutoffs_, scores_;
+  Buffer<int32_t> positions_;
+  Buffer<Word> words_;
+};
+
+// A radius search measures every candidate in the end, so it need not keep many waiting.
+inline int64_t candidates_to_keep(const fnn_job& job) {
+  return job.collector.k ? job.budget : lesser<int64_t>(job.budget, 256);
+}
+
+// A chunk of this many positions stays in the L2 cache while a block of queries passes over it.
+template <class Tile>
+int64_t positions_a_chunk(const Panels<Tile>& panels) {
+  constexpr int64_t kBytes = 192 << 10, kMost = 8192, kRows = Panels<Tile>::kRows;
+  const int64_t panel_bytes = panels.panel_words() * sizeof(typename Tile::Word);
+  return clamped<int64_t>(kBytes / panel_bytes, 1, kMost / kRows) * kRows;
+}
+
+}  // namespace

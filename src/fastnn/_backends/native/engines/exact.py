@@ -1,0 +1,126 @@
+"""The engines that use float64 alone, and so serve any metric."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastnn._backends.native import core
+from fastnn._backends.native.engines.base import Engine, Workload, insertions
+from fastnn._backends.native.sample import Sample
+from fastnn._backends.native.tasks import Run, plan_run
+from fastnn._base.types import Ints
+from fastnn._contract.collector import Nearest
+from fastnn._contract.metric import Metric
+from fastnn._contract.request import Request
+from fastnn._contract.rows import Rows
+
+
+def _measuring_cycles(kernel: core.Kernel, width: int, metric: Metric) -> float:
+    """The cost of one row, in full vectors."""
+    cycles = width / min(4, kernel.features_a_cycle) + 0.5
+    return 4 * cycles if metric.key == "minkowski" else cycles
+
+
+def for_a_tree(rows: Rows) -> Rows:
+    """A tree reads float64, float32 and uint8, as they are stored."""
+    values = rows[:]
+    return Rows(values if values.dtype.char in "dfB" else values.astype(np.float32))
+
+
+class ExactScan(Engine):
+    """Measures every pair."""
+
+    def plan(self, job: core.Job[Any], count: int, work: Workload, fallback: float) -> Run:
+        lanes = self._kernel.tile_queries
+        blocks = range(lanes, 4 * lanes + 1, lanes)
+        return plan_run(count, job.threads, self._query_cycles(work), blocks, splittable=True)
+
+    def _query_cycles(self, work: Workload) -> float:
+        lanes, cycles = self._kernel.tile_queries, self._reading_cycles()
+        measuring = _measuring_cycles(self._kernel, self._width, self._metric)
+        if work.queries <= lanes // 4:
+            cycles += 8 + 1.5 * measuring
+        else:
+            cycles = cycles / min(lanes, work.queries) + measuring * max(
+                1, lanes / 2 / work.queries
+            )
+        return self._count * cycles + 70 * insertions(work.k, self._count)
+
+
+class Tree(Engine):
+    """A kd-tree. Its cost depends on the shape of the data, which a tree of a sample measures."""
+
+    algorithms = ("auto", "kd_tree")
+    depends_on_data = True
+    _TRIAL_QUERIES = 16
+    _BYTES_WORTH_ORDERING = 2**19
+
+    _visits = 64.0  # rows a query; few until a trial says otherwise
+    _few_features_dominate: bool | None = None
+
+    @staticmethod
+    def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
+        return metric.allows_tree
+
+    def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
+        rows = min(max(2**16 // self._width, 256), 2048, self._count)
+        trial = 60_000 + rows * (100 + 8 * self._width + 8 * self._visit_cycles())
+        spare = best * work.expected - 1.5 * (0 if self._built else self._build_cycles(work))
+        if spare <= 2 * trial:
+            return False
+        # A trial this dear needs a sign: a few features hold most of the spread.
+        if spare < 20 * trial and not self._has_dominant_features():
+            return False
+        self._visits = self._try(job, chosen, work, 1 if self._built else self._count // rows)
+        return True
+
+    def plan(self, job: core.Job[Any], count: int, work: Workload, fallback: float) -> Run:
+        budget = 0  # unlimited
+        if fallback < math.inf:
+            # What a query has visited is lost if it is left, so a large batch, of which a few have
+            # been tried first, is given more room than those were.
+            room = 4 if count > 256 else 1.5
+            budget = int(room * fallback / self._visit_cycles()) + 8 * work.k + 1024
+        return plan_run(count, job.threads, self._query_cycles(work), range(1, 513), budget)
+
+    def _has_dominant_features(self) -> bool:
+        if self._few_features_dominate is None:
+            sample = self._rows[slice(0, None, 1 + self._count // 64)]
+            spreads = np.sort(sample.var(axis=0, dtype=np.float64))
+            self._few_features_dominate = bool(spreads[-6:].sum() >= 0.8 * spreads.sum())
+        return self._few_features_dominate
+
+    def _try(self, job: core.Job[Any], chosen: Ints, work: Workload, step: int) -> float:
+        """How many rows these queries would visit, from a tree of every `step`-th row."""
+        rows = self._rows.subset(slice(0, None, step))
+        tree = self.built(job, work) if step == 1 else self._kernel.build(for_a_tree(rows), 1)
+        queries = job.request.queries.subset(
+            chosen[:: 1 + (len(chosen) - 1) // self._TRIAL_QUERIES]
+        )
+        # A query that is itself a training row would find its neighbour too easily.
+        k = work.k + (job.request.filter.skip is not None)
+        trial = core.Job(Request(queries, Nearest(k if step == 1 else min(k, 32)), 1), self._metric)
+        tree.search(trial, None, 1, trial.count)
+        visits = float(trial.outcomes_of(np.arange(trial.count, dtype=np.int64)).mean())
+        # Visits grow as a power of the rows: 0 for a tree that prunes well, near 1 if it cannot.
+        share = min(1, visits / len(rows))
+        return float(visits * step ** (0.6 * share + 0.3 * share**4))
+
+    def _ordered(self, job: core.Job[Any], chosen: Ints, work: Workload) -> Ints:
+        is_large = self._count * self._width * 8 > self._BYTES_WORTH_ORDERING
+        return self._near_together(job, chosen, work) if is_large and len(chosen) > 256 else chosen
+
+    def _query_cycles(self, work: Workload) -> float:
+        visits = min(max(self._visits, 3 * work.k), 1.5 * self._count)
+        return 200 + visits * self._visit_cycles() + 20 * insertions(work.k, visits)
+
+    def _visit_cycles(self) -> float:
+        return 8 + 1.7 * _measuring_cycles(self._kernel, self._width, self._metric)
+
+    def _build_cycles(self, work: Workload) -> float:
+        levels = math.log(8 + self._count / 32, 8)
+        return self._count * ((40 + 3 * self._width) * levels + 2 * self._reading_cycles()) + 20_000
+
+    def _build(self, job: core.Job[Any], work: Workload) -> core.Built:
+        return self._kernel.build(for_a_tree(self._rows), job.threads)

@@ -1,0 +1,117 @@
+"""What a few hundred rows say of the shape of all. It guides the planner, and never an answer."""
+
+import functools
+import math
+
+import numpy as np
+
+from fastnn._backends.native.axes import principal_axes, whole_axes
+from fastnn._base.types import Array
+from fastnn._contract.rows import Rows
+
+_ROWS, _QUERIES, _CENTRES, _NEIGHBOURS = 512, 32, 64, 6
+_ROWS_FOR_AXES = 1024
+_FEWEST_AXES, _MOST_AXES = 31, 191  # a head has one more coordinate, and so fills its words
+FEWEST_ROWS = 4 * _ROWS
+
+
+class Sample:
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    @staticmethod
+    def cycles(width: int) -> float:
+        """About what the first question costs."""
+        return 600_000 + 6 * _ROWS * width
+
+    @property
+    def dimensions(self) -> float:
+        """How many the rows have around a typical one: neighbours multiply as radius^dimensions."""
+        return self._neighbourhoods[0]
+
+    def radius(self, k: int) -> float:
+        """A typical distance to the k-th of all the rows, in units of the widest feature's span."""
+        return float(np.median(self._radii(k)))
+
+    def share_in_cells(self, k: int, cells: int) -> float:
+        """The share of the rows in the cells that a query cannot rule out."""
+        share = float((self._cell_bounds <= self._radii(k)[:, None]).mean())
+        # Fitted: more cells, and k-means, rule out more the more is ruled out already.
+        return float(share ** (1 + 0.13 * math.log2(max(cells, _CENTRES) / _CENTRES) + 0.1))
+
+    def shares_past_heads(self, k: int) -> dict[int, float]:
+        """For each number of axes worth trying, the share of the rows that pass such a head."""
+        reach = np.square(1.08 * self._radii(k))[:, None]  # with the heads' own rounding
+        return {count: float((keys <= reach).mean()) for count, keys in self._head_keys.items()}
+
+    def axes(self, count: int) -> Array:
+        return whole_axes(self._axes[:count])
+
+    def has_few_leading_axes(self) -> bool:
+        """A quick sign that a head may pay: rows often point the same way from their centre."""
+        points = self._points[-64:]
+        directions = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-30)
+        alike = (np.square(directions @ directions.T).sum() - 64) / (64 * 63)
+        return bool(alike * self._rows.shape[1] > 5)  # it is 1 / width for round data
+
+    def _take(self, count: int) -> Array:
+        """Rows from all over the matrix, centred, and with the widest feature's span near 1."""
+        steps = np.arange(count, dtype=np.int64) * (math.sqrt(5) - 1) / 2
+        points = self._rows[(steps % 1 * len(self._rows)).astype(np.int64)].astype(np.float64)
+        ordered = np.sort(points[:32], axis=0)  # its middle ignores outliers
+        span = 2 * (ordered[-2] - ordered[1]).max()
+        points -= ordered[16]
+        with np.errstate(over="ignore", under="ignore"):
+            points /= span or 1
+            return points.clip(-1e3, 1e3, out=points).astype(np.float32)
+
+    @functools.cached_property
+    def _points(self) -> Array:
+        return self._take(_ROWS)
+
+    @functools.cached_property
+    def _neighbourhoods(self) -> tuple[float, Array]:
+        keys = _keys(self._points[:_QUERIES], self._points[_QUERIES:])
+        nearest = np.sqrt(np.sort(keys, axis=1)[:, :_NEIGHBOURS]) + 1e-9
+        growth = np.log(nearest[:, -1:] / nearest[:, :-1]).mean(axis=1)  # Hill's estimator
+        return 1 / float(np.median(growth).clip(1e-3, 1)), nearest[:, _NEIGHBOURS // 2]
+
+    def _radii(self, k: int) -> Array:
+        dimensions, radii = self._neighbourhoods
+        rarer = (k + 1) / len(self._rows) / ((_NEIGHBOURS // 2 + 1) / (_ROWS - _QUERIES))
+        scaled: Array = radii * rarer ** (1 / dimensions)
+        return scaled
+
+    @functools.cached_property
+    def _cell_bounds(self) -> Array:
+        """As in csrc/tree/cells.hpp, from each query to the cells of some of the other rows."""
+        centres = self._points[-_CENTRES:]
+        keys = _keys(self._points[: _QUERIES + 2 * _CENTRES], centres)
+        cells, own = keys.argmin(axis=1), keys[:_QUERIES]
+        separations = np.sqrt(_keys(centres[cells[:_QUERIES]], centres)) + 1e-9
+        bounds: Array = (own - own.min(axis=1, keepdims=True)) / (2 * separations)
+        return bounds[:, cells[_QUERIES:]]
+
+    @functools.cached_property
+    def _axes(self) -> Array:
+        # The sample's first rows are left out, so that they can tell how well the axes do.
+        points = self._take(_ROWS + _ROWS_FOR_AXES)[_QUERIES:]
+        points -= points.mean(axis=0)
+        return principal_axes(points, min(_MOST_AXES, self._rows.shape[1] // 6 | 15))
+
+    @functools.cached_property
+    def _head_keys(self) -> dict[int, Array]:
+        points = self._points - self._points.mean(axis=0)
+        coordinates, squares = points @ self._axes.T, np.square(points).sum(axis=1)
+        keys = {}
+        for count in range(min(_FEWEST_AXES, len(self._axes)), len(self._axes) + 1, 32):
+            rest = squares - np.square(coordinates[:, :count]).sum(axis=1)
+            heads = np.column_stack([coordinates[:, :count], np.sqrt(rest.clip(0))])
+            keys[count] = _keys(heads[:_QUERIES], heads[_QUERIES:])
+        return keys
+
+
+def _keys(points: Array, others: Array) -> Array:
+    squares = np.einsum("ij,ij->i", points, points)[:, None] + np.einsum("ij,ij->i", others, others)
+    keys: Array = np.maximum(squares - 2 * (points @ others.T), 0)
+    return keys
