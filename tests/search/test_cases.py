@@ -1,9 +1,11 @@
 """Inputs that have tripped other nearest-neighbour tools.
 
-Each is also widened with zero columns and buried among far rows, so that it reaches every engine.
+Each is also widened with zero columns and buried among far rows, to vary the planner's choice.
+Those that turn on arithmetic are also put to each compiled engine by name.
 """
 
 import itertools
+import math
 import sys
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ import oracle
 import pytest
 
 import fastnn
+from fastnn._backends.registry import current_backend
 
 FAR_ROWS = 2500
 
@@ -66,6 +69,56 @@ def find(form, algorithm):
         return (found.indices - form.first).tolist(), found.distances.tolist()
 
     return find
+
+
+ENGINES = ["exact", "tree", "int8", "int16", "float32", "int8 cells", "int16 cells", "head cells"]
+NUMERIC_CASES = {  # rows, where the far rows start, queries, k
+    "cancellation": (1.7e9 + np.array([0, 3, 7, 12]), 2e9, [1.7e9 + 8], 2),
+    "float32": (np.float32([30000, 30003, 30007]), 4e4, np.float32([30006]), 1),
+    "large squares": (np.array([3, 1, 2]) * 2.0**490, 10 * 2.0**490, [0], 1),
+    "small squares": (np.array([3, 1, 2]) * 2.0**-490, 10 * 2.0**-490, [0], 1),
+    "ties": (np.array([1.0, -1] * 20), 10, [0], 3),
+    "copies": (np.array([4.0, 4, 4, 9]), 1000, [4], 2),
+    "unsigned": (np.uint8([26, 13]), 100, np.uint8([10]), 1),
+}
+
+
+@pytest.fixture(params=ENGINES)
+def answered(request, backend, monkeypatch):
+    """Puts one engine first, and lists the queries that it answers. Others get those it leaves."""
+    if backend == "numpy" or request.param not in current_backend().kernels.engines:
+        pytest.skip("this backend has no such engine")
+    from fastnn._backends.native import dense, planner
+
+    queries, cheapest = [], planner.Planner._cheapest
+
+    def first_choice(self, engines, job, pending, work):
+        forced = [engine for engine in engines if engine.name == request.param]
+        if not forced:
+            return cheapest(self, engines, job, pending, work)
+        engine, answer = forced[0], forced[0].answer
+
+        def watched(job, chosen, *rest):
+            left = answer(job, chosen, *rest)
+            queries.extend(np.setdiff1d(chosen, left).tolist())
+            return left
+
+        engine.answer = watched
+        engine.estimate(job, pending, work, math.inf)
+        return planner._Choice(engine, math.inf, work)
+
+    monkeypatch.setattr(dense, "MOST_SMALL_PRODUCT", 0)
+    monkeypatch.setattr(planner.Planner, "_cheapest", first_choice)
+    return queries
+
+
+@pytest.mark.parametrize("case", NUMERIC_CASES)
+def test_each_engine(answered, case):
+    values, far, query, k = NUMERIC_CASES[case]
+    form = Form(128, buried=True)
+    rows, queries = form.rows(values, far), form.queries(np.repeat(query, 20))
+    oracle.assert_same(fastnn.search(rows, queries, k), oracle.search(rows, queries, k))
+    assert sorted(answered) == list(range(20))
 
 
 @pytest.mark.parametrize("copies", [1, 20])
