@@ -11,6 +11,7 @@ import collections
 import contextlib
 import importlib
 import logging
+import os
 import sys
 import tempfile
 
@@ -72,6 +73,7 @@ def main():
     parser.add_argument("--estimators", action="store_true", help="test the classes, not the patch")
     options = parser.parse_args()
 
+    os.environ["SKLEARN_RUN_FLOAT32_TESTS"] = "1"  # which it skips by default
     plugin = Plugin(FAIL_WITH_THE_ESTIMATORS if options.estimators else FAIL_UNDER_THE_PATCH)
     if options.estimators:
         substitute_estimators()
