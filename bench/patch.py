@@ -111,6 +111,11 @@ def measure(call):
     return seconds, memory, result
 
 
+def late(model, method, *args):
+    """A call that looks its method up each time. A bound method would never see the patch."""
+    return lambda: getattr(model, method)(*args)
+
+
 def small_calls():
     """Calls where the patch has least to gain, and calls on each side of the rules in costs.py."""
     rng = np.random.default_rng(0)
@@ -129,17 +134,17 @@ def small_calls():
     ]:
         rows, model = fitted(count, width)
         for size in batches:
-            call = partial(model.kneighbors, rows[:size] + 0.1)
+            call = late(model, "kneighbors", rows[:size] + 0.1)
             yield f"`kneighbors`, {count:,} x {width}, {size:,} at a time", call
     for width in (2, 30):
         rows, model = fitted(3000, width)
         for k in (256, 1000):
-            call = partial(model.kneighbors, rows[:50] + 0.1, min(k, len(rows)))
+            call = late(model, "kneighbors", rows[:50] + 0.1, min(k, len(rows)))
             yield f"`kneighbors`, 3,000 x {width}, k = {k:,}", call
         distances = model.kneighbors(rows[:9], len(rows))[0]
         for k, size in [(10, 1), (2999, 1), (10, 500), (100, 500), (300, 500), (2000, 100)]:
             radius = np.median(distances[:, min(k, len(rows) - 1)])
-            call = partial(model.radius_neighbors, rows[:size] + 0.01, radius, False)
+            call = late(model, "radius_neighbors", rows[:size] + 0.01, radius, False)
             yield f"`radius_neighbors`, 3,000 x {width}, {size} with about {k:,} each", call
     words = sparse.random(sized(5000), 20_000, 0.002, "csr", rng=rng)
     for metric, rows in [
@@ -153,7 +158,7 @@ def small_calls():
         model = neighbors.NearestNeighbors(metric=metric).fit(rows)
         kind = "sparse " if sparse.issparse(rows) else ""
         for size in (1, 30):
-            call = partial(model.kneighbors, rows[:size])
+            call = late(model, "kneighbors", rows[:size])
             yield f"`kneighbors`, {kind}{metric}, {size} at a time", call
 
     rows, labels = gaussians(300, 20)
@@ -174,8 +179,8 @@ def small_calls():
         yield f"`{model}`, 300 x 20", partial(model.fit(rows, labels).predict, rows)
     gaps = with_gaps(rows)
     yield "`KNNImputer`, 300 x 20", partial(impute.KNNImputer().fit_transform, gaps)
-    yield "`KNNImputer`, one row", partial(impute.KNNImputer().fit(gaps).transform, gaps[:1])
-    for count, centres in [(300, 3), (100_000, 8)]:
+    yield "`KNNImputer`, one row", late(impute.KNNImputer().fit(gaps), "transform", gaps[:1])
+    for count, centres in [(300, 3), (100_000, 8), (20_000, 64), (20_000, 256)]:
         rows, _ = gaussians(count, 10)
         call = partial(metrics.pairwise_distances_argmin, rows, rows[:centres])
         yield f"`pairwise_distances_argmin`, {count:,} x 10, {centres} centres", call

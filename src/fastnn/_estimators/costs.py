@@ -8,6 +8,7 @@ has a case on each side of each rule.
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fastnn._contract.backend import Backend
 from fastnn._contract.metric import Metric
@@ -16,6 +17,9 @@ from fastnn._search.exact_index import ExactIndex
 
 _CALL = 300_000  # scikit-learn's checks and set-up, which fastnn skips
 _LONG_LIST = 256
+_LISTING_A_ROW = 50
+_FEW_QUERIES = 64
+_QUERIES_WORTH_A_SAMPLE = 200
 _SAMPLED_QUERIES = 8
 _SAMPLED_ROWS = 256
 
@@ -45,17 +49,27 @@ def check_setup(job: Job) -> None:
     if job.tree is not None:
         scan = count * (1.5 * width + job.queries * (0.3 + 0.02 * width))
         build = count * (100 + 20 * width)
-        if min(scan, build) > _CALL + job.queries * 800 * width:
+        sines = count * 100 if job.metric.name == "haversine" else 0
+        if sines + min(scan, build) > _CALL + job.queries * 800 * width:
             raise ValueError("its tree is built already, and the queries are few")
-    elif job.metric.power == 2 and width > 128 and job.queries < 64 and count * width > _CALL:
-        raise ValueError("the rows are wide and the queries few")
+    elif job.queries < _FEW_QUERIES:
+        if issparse(job.rows):
+            if job.rows.nnz * 30 > _CALL:
+                raise ValueError("the rows are sparse and the queries few")
+        elif job.metric.screen == "sqeuclidean" and width > 128 and count * width > _CALL:
+            raise ValueError("the rows are wide and the queries few")
+
+
+def check_radius(job: Job, sort: bool) -> None:
+    if _output_may_be_costly(job, sort) and job.queries < _QUERIES_WORTH_A_SAMPLE:
+        raise ValueError("the queries are too few to pay for a look at how full the radius is")
+    check_setup(job)
 
 
 def check_output(job: Job, index: ExactIndex, queries: Matrix, radius: Any, sort: bool) -> None:
-    """fastnn measures and sorts every row within the radius, where scikit-learn need do neither."""
-    count = len(index.rows)
-    if sort or job.queries * count * 50 < _CALL:
+    if not _output_may_be_costly(job, sort):
         return
+    count = len(index.rows)
     step = max(1, job.queries // _SAMPLED_QUERIES)
     sample, radii = queries[::step], radius if np.ndim(radius) == 0 else radius[::step]
     if job.tree is not None:
@@ -74,4 +88,9 @@ def check_radius_vote(job: Job) -> None:
     count, width = job.rows.shape
     if count * width < 20_000:
         raise ValueError("the rows are few")
-    check_setup(job)
+    check_radius(job, False)
+
+
+def _output_may_be_costly(job: Job, sort: bool) -> bool:
+    """fastnn measures and orders each row in the radius. Unless asked, scikit-learn does not."""
+    return not sort and bool(job.queries * job.rows.shape[0] * _LISTING_A_ROW > _CALL)

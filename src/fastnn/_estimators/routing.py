@@ -70,7 +70,7 @@ def radius_neighbors(original: Any) -> Any:
             raise ValueError("sort_results needs return_distance")
         radius = self.radius if radius is None else radius
         job = _job(self, X, metric)
-        costs.check_setup(job)
+        costs.check_radius(job, sort_results)
         if metric.name == "nan_euclidean" and np.max(radius) == np.inf:
             raise ValueError("scikit-learn puts rows that share no feature outside every radius")
         index, queries, skip = _prepare(self, metric, X)
