@@ -12,7 +12,6 @@
 #include "clock.h"
 
 #ifdef _WIN32
-#define NOMINMAX
 #include <process.h>
 #include <windows.h>
 #else

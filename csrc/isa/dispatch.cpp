@@ -18,7 +18,8 @@
 #include <sys/auxv.h>
 #endif
 
-extern "C" const fnn_kernels fnn_avx512_vnni, fnn_avx512, fnn_avx2, fnn_neon, fnn_portable;
+extern "C" const fnn_kernels fnn_avx512_vnni, fnn_avx512, fnn_avx_vnni, fnn_avx2, fnn_neon_dotprod,
+    fnn_neon, fnn_portable;
 
 namespace {
 
@@ -44,8 +45,12 @@ constexpr InstructionSet kInstructionSets[] = {
 #if defined(FASTNN_X86)
     {&fnn_avx512_vnni, kSkylake | AVX512_VNNI},
     {&fnn_avx512, kSkylake},
+#ifdef FASTNN_AVX_VNNI
+    {&fnn_avx_vnni, kHaswell | AVX_VNNI},
+#endif
     {&fnn_avx2, kHaswell},
 #elif defined(FASTNN_ARM64)
+    {&fnn_neon_dotprod, DOTPROD},
     {&fnn_neon, 0},
 #endif
     {&fnn_portable, 0},

@@ -14,6 +14,7 @@
 //   kHalfLevels             integers only: the most that multiply_add takes without saturating
 //   kUnsigned               which side's coordinates must be shifted to start at 0
 //   kFeaturesACycle         a rough speed, for the planner
+//   kComplemented           optional: a Vec holds ~score, so its biases are stored that way
 // A tile whose rows alone are unsigned sums byte products in 16-bit halves of its lanes, with
 //   Halves                       the type of a vector of them
 //   add_pair_products(s, q, x)   s plus, in each half, the dot product of two bytes; wrapping
@@ -27,6 +28,11 @@
 namespace {
 
 enum class Unsigned { kNeither, kQueries, kRows, kBoth };
+
+template <class Tile, class = void>
+constexpr bool kIsComplemented = false;
+template <class Tile>
+constexpr bool kIsComplemented<Tile, decltype(void(Tile::kComplemented))> = Tile::kComplemented;
 
 template <class Element>
 struct ScoreOf {
@@ -118,6 +124,7 @@ class Panels {
       const int32_t unshift = Encoding<Tile>::template encode<Unsigned::kRows>(
           coordinates, coordinates ? width : 0, padded, half_levels, elements + lane * padded);
       if constexpr (Encoding<Tile>::kWhole) bias = Score(uint32_t(bias) + uint32_t(unshift));
+      if constexpr (kIsComplemented<Tile>) bias = ~bias;
       biases[lane] = read_as<uint32_t>(&bias);
       if (lane == kLanes - 1) put(position - lane, biases, elements);
       if constexpr (kSumsInHalves) {

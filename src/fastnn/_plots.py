@@ -68,7 +68,7 @@ def decision_regions(
     ax = _axes(ax)
     from matplotlib import colormaps
 
-    colours = colormaps["tab10"](np.arange(len(classes)))[:, :3]
+    colours = colormaps["tab10"](np.arange(len(classes), dtype=np.int64))[:, :3]
     tints = 1 - (1 - colours) / 4
     ax.imshow(
         tints[regions.reshape(_GRID, _GRID)],

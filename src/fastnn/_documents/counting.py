@@ -121,7 +121,7 @@ def _count_in_python(documents: Iterable[list[str]]) -> Bags:
 
     ascending = sorted(numbers)  # UTF-8 keeps the order of code points
     ranks = np.empty(len(ascending), dtype=np.int64)
-    ranks[[numbers[word] for word in ascending]] = np.arange(len(ascending))
+    ranks[[numbers[word] for word in ascending]] = np.arange(len(ascending), dtype=np.int64)
     starts = starts_of(np.array(lengths, dtype=np.int64))
     rows = Csr(starts, ranks[entries], np.array(counts, dtype=np.float64), len(ranks))
     order = np.argsort(rows.entry_rows() * rows.width + rows.columns)

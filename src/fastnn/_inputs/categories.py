@@ -147,7 +147,7 @@ def _one_hot(column: Text, categories: tuple[str, ...], out: Floats, place: Plac
     """A gap is NaN for every category, and an unseen value is 0 for every one."""
     numbers = {category: number for number, category in enumerate(categories)}
     found = np.array([numbers.get(value, -1) for value in column.values], np.int64)[column.codes]
-    out[:] = found[:, None] == np.arange(len(categories))
+    out[:] = found[:, None] == np.arange(len(categories), dtype=np.int64)
     gaps = gaps_of(column)
     out[gaps] = np.nan
     if (unseen := (found < 0) & ~gaps).any():

@@ -59,7 +59,7 @@ def split_labels(data: Any, label_column: Any, name: str) -> Labelled:
         )
     column = label_position(label_column, table.shape[1], names, name)
     if hasattr(table, "iloc"):
-        features = table.iloc[:, np.delete(np.arange(table.shape[1]), column)]
+        features = table.iloc[:, np.delete(np.arange(table.shape[1], dtype=np.int64), column)]
         labels = table.iloc[:, column]
     elif names is not None:  # column by column, so that the labels keep their own type
         features = named_columns(table, names[:column] + names[column + 1 :])
@@ -82,7 +82,7 @@ def without_column(table: Array, column: int, name: str) -> Array | LazyRows:
         return table[:, 1:]
     if column == table.shape[1] - 1:
         return table[:, :-1]
-    others = np.delete(np.arange(table.shape[1]), column)
+    others = np.delete(np.arange(table.shape[1], dtype=np.int64), column)
     return LazyRows(table, name, others) if is_streamed(table) else table.take(others, axis=1)
 
 

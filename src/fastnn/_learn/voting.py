@@ -170,7 +170,7 @@ def vote(labels: Array, rows: Ints, weights: Floats | None) -> Array:
 def running_means(targets: Floats, weights: Floats | None) -> Floats:
     """Column j is the mean of each query's first j + 1 targets."""
     if weights is None:
-        return np.cumsum(targets, axis=1) / np.arange(1, targets.shape[1] + 1)
+        return np.cumsum(targets, axis=1) / np.arange(1, targets.shape[1] + 1, dtype=np.int64)
     return np.cumsum(targets * weights, axis=1) / np.cumsum(weights, axis=1)
 
 

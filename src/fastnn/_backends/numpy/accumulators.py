@@ -114,8 +114,8 @@ class _NearestAccumulator(Accumulator[NeighborLists]):
     def _insert(self, query: Ints, keys: Floats, rows: Ints) -> None:
         changed, firsts, counts = np.unique(query, return_index=True, return_counts=True)
         cells = (
-            np.repeat(np.arange(len(changed)), counts),
-            np.arange(len(query)) - np.repeat(firsts, counts),
+            np.repeat(np.arange(len(changed), dtype=np.int64), counts),
+            np.arange(len(query), dtype=np.int64) - np.repeat(firsts, counts),
         )
         new = NeighborLists.blank(len(changed), counts.max())
         new.keys[cells], new.rows[cells] = keys, rows

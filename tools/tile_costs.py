@@ -1,0 +1,105 @@
+"""Compile each instruction set's tiles, and report their inner loops' spills and modelled speed.
+
+This is the evidence for the CPUs that cannot be timed: llvm-mca gives the features a cycle, to set
+beside the tile's kFeaturesACycle, and a loop that touches the stack has run out of registers. Needs
+Debian's llvm-19, clang and g++-aarch64-linux-gnu. Exits with 1 if any loop spills.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+CSRC = Path(__file__).resolve().parent.parent / "csrc"
+AVX2 = "-mavx2 -mfma -mbmi -mbmi2 -mpopcnt"
+AVX512 = f"{AVX2} -mavx512f -mavx512dq -mavx512bw -mavx512vl"
+# Each instruction set's architecture, flags, and CPUs for llvm-mca.
+SETS = {
+    "avx2": ("x86_64", AVX2, "skylake znver3"),
+    "avx_vnni": ("x86_64", f"{AVX2} -mavxvnni", "alderlake"),
+    "avx512": ("x86_64", AVX512, "skylake-avx512"),
+    "avx512_vnni": ("x86_64", f"{AVX512} -mavx512vnni", "icelake-server"),
+    "neon": ("aarch64", "", "cortex-a72"),
+    "neon_dotprod": ("aarch64", "-march=armv8.2-a+dotprod", "neoverse-n1 neoverse-v1"),
+}
+TILES = ["Int8Tile", "Int16Tile", "FloatTile", "ManhattanTile"]
+
+# Stands in for isa/kernels.hpp, so that only the tiles are compiled.
+KERNELS = """
+#include "screen/candidates.hpp"
+#include "screen/euclidean_bound.hpp"
+namespace {
+template <class D, class... Tiles> constexpr fnn_kernels kernels_of(const char*) { return {}; }
+}
+"""
+PROBE = """
+#include "isa/{name}.cpp"
+using Tile = {tile};
+extern "C" void probe(const Panels<Tile>& panels, Range positions, const Tile::Word** queries,
+                      AboveCutoffs<Tile>& consumer) {{
+  asm("// features %c0, declared %c1" :: "i"(Tile::kQueries * Panels<Tile>::kRows *
+      Panels<Tile>::kFeaturesAWord), "i"(Tile::kFeaturesACycle));
+  score_panels<Tile, Tile::kQueries>(panels, positions, queries, consumer);
+}}
+"""
+STEP = re.compile(r"\s(vp?(madd|dp|sad|fmadd)\w*|fmla|smlal|[su]dot|uabd)\s")
+VECTOR_ON_STACK = re.compile(r"[xyz]mm.*\(%r[sb]p\)|\(%r[sb]p\).*[xyz]mm|\s[qd]\d+,.*\[(sp|x29)")
+
+
+def run(command: str, text: str) -> str:
+    return subprocess.run(
+        command.split(), input=text, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+
+
+def inner_loops(assembly: str) -> Iterator[list[str]]:
+    """Each block that jumps back to its own label and holds a tile's step."""
+    for label, block in re.findall(r"^(\.L\w+):.*\n((?:[^.].*\n)+)", assembly, re.MULTILINE):
+        if end := re.search(rf"\s{re.escape(label)}\n", block):
+            lines = block[: end.end()].splitlines()
+            if len(STEP.findall("\n".join(lines))) >= 8:
+                yield [line for line in lines if re.match(r"\s+[a-z{]", line)]
+
+
+def cycles(loop: list[str], architecture: str, cpu: str, mca: str) -> float:
+    report = run(f"{mca} -mtriple={architecture} -mcpu={cpu} -iterations=200", "\n".join(loop))
+    return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / 200
+
+
+def report(name: str, tile: str, includes: str, options: argparse.Namespace) -> bool:
+    """Print a line for each inner loop, and return whether any spills."""
+    architecture, flags, cpus = SETS[name]
+    triple = f"{architecture}-linux-gnu"
+    compiler = f"clang++ --target={triple}" if options.clang else f"{triple}-g++"
+    if architecture == "aarch64" and not options.clang:
+        flags += " -fno-schedule-insns"
+    command = f"{compiler} -std=c++17 -O3 -w -fPIC -S -o - {flags} {includes} -x c++ -"
+    assembly = run(command, PROBE.format(name=name, tile=tile))
+    features, declared = re.findall(r"features (\d+), declared (\d+)", assembly)[0]
+    spilling = False
+    for loop in inner_loops(assembly):
+        spills = sum(bool(VECTOR_ON_STACK.search(line)) for line in loop)
+        speeds = ", ".join(
+            f"{cpu} {int(features) / cycles(loop, architecture, cpu, options.mca):.0f}"
+            for cpu in cpus.split()
+        )
+        print(f"{name} {tile}: {spills} spills; declared {declared}; {speeds}")
+        spilling |= spills > 0
+    return spilling
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=list(SETS), help="instruction sets")
+    parser.add_argument("--clang", action="store_true", help="compile with Clang, not GCC")
+    parser.add_argument("--mca", default="llvm-mca-19", help="the llvm-mca to run")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "isa").mkdir()
+        Path(folder, "isa/kernels.hpp").write_text(KERNELS)
+        includes = f"-I{folder} -I{CSRC}"
+        spills = [report(name, tile, includes, options) for name in options.sets for tile in TILES]
+    sys.exit(any(spills))
