@@ -32,7 +32,8 @@ def whole_axes(axes: Array) -> Array:
     longest = np.linalg.norm(mixed, axis=1).max()
     # Rounding adds at most half a step to each feature.
     room = _LONGEST_AXIS - np.sqrt(axes.shape[1])
-    return np.rint(mixed * (room / max(longest, 1e-30))).astype(np.int16)
+    rounded: Array = np.rint(mixed * (room / max(longest, 1e-30)))
+    return rounded.astype(np.int16)
 
 
 def _orthonormal(rows: Array) -> Array:

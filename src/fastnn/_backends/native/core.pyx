@@ -167,7 +167,8 @@ cdef class Kernels:
     def norms(self, dense, int threads):
         cdef DenseView rows = view_of(dense)
         norms = empty(rows.view.count)
-        cdef fnn_pass work = fnn_pass(rows.view, 0, 0, 0, False, NULL, <double*>address_of(norms, 8))
+        cdef double* output = <double*>address_of(norms, 8)
+        cdef fnn_pass work = fnn_pass(rows.view, 0, 0, 0, False, NULL, output)
         run_pass(self.table.compute_norms, &work, threads)
         return norms
 

@@ -95,7 +95,7 @@ class Scan(Engine):
 
     def _candidates(self, work: Workload) -> float:
         """The rows that a query must measure: more, the coarser the grid is beside its radius."""
-        width, levels = self._width, self._kernel.half_levels
+        width, levels = self._width, float(self._kernel.half_levels)
         if levels:
             levels = min(levels, math.sqrt(2**30 / width))
             margin = 0.7 * math.sqrt(width) / (2 * levels if levels <= 128 else levels)
