@@ -3,176 +3,263 @@
 import numpy as np
 import oracle
 import pytest
-from hostile import KINDS, problems
+from direct import (
+    CELLS,
+    ENGINES,
+    METRICS,
+    SCREENS,
+    SYMMETRIC,
+    Engine,
+    Problem,
+    Way,
+    any_way,
+    core,
+    every,
+    leading_axes,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from shapes import KINDS, any_filter, any_points
 
-core = pytest.importorskip("fastnn._backends.native.core", exc_type=ImportError)
-from fastnn._backends.native.batch import Batch, Request  # noqa: E402
+from fastnn._contract.collector import Nearest, Within
+from fastnn._contract.metric import as_metric
+from fastnn._contract.rows import STORED_TYPES, Rows
 
-KERNELS = core.supported()
-SCREENS = [(kernels, kind) for kernels in KERNELS for kind in kernels.screens]
-SCREEN_NAMES = [f"{kernels.name}-{('int8', 'int16', 'float32')[kind]}" for kernels, kind in SCREENS]
-METRICS = {2: "sqeuclidean", 1: "manhattan", np.inf: "chebyshev"}
-
-every_screen = pytest.mark.parametrize(("kernels", "kind"), SCREENS, ids=SCREEN_NAMES)
-every_set = pytest.mark.parametrize("kernels", KERNELS, ids=lambda kernels: kernels.name)
-every_kind = pytest.mark.parametrize("data_kind", KINDS)
-few = settings(max_examples=max(1, settings().max_examples // 5))
+seeds = st.integers(0, 2**32)
+few = settings(max_examples=max(1, settings().max_examples // 10))
+some = settings(max_examples=max(1, settings().max_examples // 3))
 
 
-def run(engine, queries, k, *, power=2, split=False, bounds=None, skip=None, **options):
-    """The lists, and a mask of the queries that the engine stands by."""
-    batch = Batch(Request(queries, k, 3, bounds, skip), power)
-    blocks = range(len(queries), len(queries) + 1) if split else range(1, 14)
-    everyone = np.arange(len(queries))
-    returned = batch.run(engine, everyone, 1e9, blocks, splittable=split, **options)
-    return batch.lists, ~np.isin(everyone, returned)
+def any_engine(kernel, problem, rng):
+    threads, cells, axes = rng.choice([1, 1, 3]), rng.choice([1, 2, 7, 40]), rng.choice([1, 7, 31])
+    return Engine(kernel, problem, threads, cells, int(axes), in_order=rng.random() < 0.3)
 
 
-def check_screen(kernels, kind, rows, queries, k, split=False):
-    check_screened(kernels.screen(kind, core.Matrix(rows), None, 2), rows, queries, k, split)
+def any_metric(kernel, rng):
+    return str(rng.choice(METRICS[kernel.name]))
 
 
-def check_screened(engine, rows, queries, k, split=False):
-    keys, indices = oracle.search(rows, queries, k, "sqeuclidean")
-    for guessing in core.HOPEFUL, core.CAREFUL:
-        for budget in len(rows), 2 * k:
-            lists, kept = run(engine, queries, k, split=split, budget=budget, guessing=guessing)
-            oracle.assert_same([part[kept] for part in lists], (keys[kept], indices[kept]))
-    # With the true k-th key as its bound, only the proof keeps the last neighbour above the bar.
-    lists, kept = run(
-        engine, queries, k, split=split, bounds=keys[:, -1].copy(), budget=len(rows),
-        guessing=core.RELUCTANT,
-    )  # fmt: skip
-    assert kept.all()
-    oracle.assert_same(lists, (keys, indices))
+def test_every_engine_is_known_here():
+    for kernels in core.supported():
+        assert {"exact", "tree", "inverted", "float32"} <= set(kernels.engines) <= set(METRICS)
+        for name, kernel in kernels.engines.items():
+            assert kernel.is_symmetric == (name in SYMMETRIC)
+    assert set(METRICS) == {*ENGINES, "inverted"}
 
 
-def check_fold_is_skipped(engine, rows, queries, k, skipped, split=False):
-    others = np.setdiff1d(np.arange(len(rows)), np.arange(*skipped))
-    keys, places = oracle.search(rows[others], queries, k, "sqeuclidean")
-    skip = np.tile(skipped, (len(queries), 1))
-    lists, kept = run(engine, queries, k, split=split, skip=skip, budget=len(rows))
-    assert kept.mean() > 0.7
-    oracle.assert_same([part[kept] for part in lists], (keys[kept], others[places[kept]]))
-
-
-@every_screen
-@every_kind
+@every()
+@pytest.mark.parametrize("kind", KINDS)
 @few
-@given(data=st.data(), split=st.booleans())
-def test_screen_on_hostile_data(kernels, kind, data_kind, data, split):
-    check_screen(kernels, kind, *data.draw(problems(data_kind)), split)
+@given(seed=seeds)
+def test_hostile_data(kernel, kind, seed):
+    rng = np.random.default_rng([seed, *kind.encode()])
+    problem = Problem(*any_points(kind, rng), any_metric(kernel, rng))
+    any_engine(kernel, problem, rng).check_all(any_way(kernel, rng))
 
 
-@every_screen
-def test_screen_at_every_tile_edge(kernels, kind, rng):
+@every()
+@some
+@given(seed=seeds, kind=st.sampled_from(list(KINDS)))
+def test_filters(kernel, seed, kind):
+    rng = np.random.default_rng(seed)
+    rows, queries, k = any_points(kind, rng)
+    filter = any_filter(rng, len(rows), len(queries))
+    problem = Problem(rows, queries, k, any_metric(kernel, rng), *filter)
+    any_engine(kernel, problem, rng).check_all(any_way(kernel, rng))
+
+
+@every()
+@pytest.mark.parametrize("dtype", STORED_TYPES, ids=str)
+def test_forms_of_rows(kernel, dtype, rng):
+    def stored(count, width, has_norms, has_numbers, dtype):
+        values = rng.integers(256, size=(2 * count, width + 3)).astype(np.uint8).view(np.int8)
+        values = (values / 7 if dtype.kind == "f" else values).astype(dtype)[::-2, 1 : width + 1]
+        norms = rng.uniform(0.5, 3, count) if has_norms else None
+        numbers = rng.integers(count, size=count - 2, dtype=np.int64) if has_numbers else None
+        return Rows(values, norms, numbers)
+
+    for form, width in zip(np.ndindex(2, 2), [33, 3, 8, 21], strict=True):
+        rows = stored(300, width, *form, dtype)
+        queries = stored(11, width, *form[::-1], STORED_TYPES[rng.integers(5)])
+        engine = any_engine(kernel, Problem(rows, queries, 4, any_metric(kernel, rng)), rng)
+        engine.check_proof(any_way(kernel, rng))
+        engine.check_guesses(any_way(kernel, rng))
+
+
+@every("exact")
+def test_every_finite_float16_is_read_exactly(kernel):
+    values = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    rows = values[np.isfinite(values)].reshape(-1, 1)
+    for width in 1, 16:
+        problem = Problem(rows.reshape(-1, width), np.eye(width), 1, "inner_product")
+        Engine(kernel, problem).check(Within(by_row=True), np.full(width, np.inf), Way())
+
+
+@every()
+def test_every_tile_edge(kernel, rng):
     points = rng.normal(size=(200, 36))
     for size in range(1, 131):
         width, queries = 1 + size % 36, 1 + size % 13
-        check_screen(kernels, kind, points[:size, :width], points[-queries:, :width], min(3, size))
+        rows, metric = points[:size, :width], any_metric(kernel, rng)
+        engine = Engine(kernel, Problem(rows, points[-queries:, :width], min(3, size), metric))
+        engine.check_proof()
+        engine.check(Nearest(3), None, Way(), core.EXTRAPOLATE)
 
 
-@every_screen
+@every()
 @pytest.mark.parametrize("in_order", [False, True])
-@pytest.mark.parametrize("split", [False, True])
-@pytest.mark.parametrize("skipped", [(0, 300), (130, 640), (700, 1000), (-50, 70), (990, 2000)])
-def test_screen_passes_over_a_fold(kernels, kind, in_order, split, skipped, rng):
-    rows, queries = rng.normal(size=(1000, 6)), rng.normal(size=(20, 6))
-    engine = kernels.screen(kind, core.Matrix(rows), None, 1, in_order)
-    check_fold_is_skipped(engine, rows, queries, 30, skipped, split)
+def test_a_fold_is_passed_over(kernel, in_order, rng):
+    # In sorted rows a fold is a region, so some queries find nothing in their own leaf or cell.
+    rows, queries = rng.normal(size=(1000, 3)), rng.normal(size=(20, 3))
+    rows = rows if in_order else np.sort(rows, axis=0)
+    for fold in (0, 300), (130, 640), (700, 1000), (-50, 70), (-50, 700), (990, 2000):
+        skip = np.tile(np.array(fold, dtype=np.int64), (20, 1))
+        for k in 1, 30, 250:
+            problem = Problem(rows, queries, k, METRICS[kernel.name][0], skip)
+            engine = Engine(kernel, problem, cells=30, in_order=in_order)
+            way = any_way(kernel, rng)
+            engine.check_proof(way)
+            assert engine.check(Nearest(k), None, way, core.KTH_SO_FAR) < 0.3
 
 
-@every_screen
-@pytest.mark.parametrize("width", [700, 90_000])
-def test_saturated_wide_rows_do_not_overflow(kernels, kind, width, rng):
-    rows = rng.choice([0, 255], (12, width)).astype(np.uint8)
-    rows[:2] = [[0], [255]]
-    queries = rows[:3].astype(np.float64)
-    keys = np.square(queries[:, None] - rows).sum(axis=2)  # whole numbers: exact in any order
-    indices = np.argsort(keys, axis=1, kind="stable")
-    engine = kernels.screen(kind, core.Matrix(rows), None, 1)
-    bounds = keys.max(axis=1)
-    lists, kept = run(engine, queries, 12, bounds=bounds, budget=12, guessing=core.RELUCTANT)
-    assert kept.all()
-    oracle.assert_same(lists, (np.take_along_axis(keys, indices, axis=1), indices))
+@every(*SCREENS)
+@pytest.mark.parametrize("guessing", [core.EXTRAPOLATE, core.KTH_SO_FAR])
+def test_a_screen_answers_ordinary_queries_from_short_lists(kernel, guessing, rng):
+    rows, queries = rng.normal(size=(5000, 12)), rng.normal(size=(50, 12))
+    engine = Engine(kernel, Problem(rows, queries, 5, any_metric(kernel, rng)))
+    assert engine.check(Nearest(5), None, Way(), guessing, budget=200) < 0.1
 
 
-@every_screen
-def test_screen_answers_ordinary_queries_from_short_lists(kernels, kind, rng):
-    rows, queries = rng.normal(size=(5000, 20)), rng.normal(size=(100, 20))
-    engine = kernels.screen(kind, core.Matrix(rows), None, 2)
-    _, kept = run(engine, queries, 5, budget=100, guessing=core.HOPEFUL)
-    assert kept.mean() > 0.9
+@every("tree", *SCREENS)
+def test_a_query_over_its_budget_is_left(kernel, rng):
+    rows, queries = 1 + 1e-13 * rng.normal(size=(3000, 20)), rng.normal(size=(9, 20))
+    rows[::2] *= -1
+    if kernel.name == "tree":
+        rows = rng.normal(size=rows.shape)
+    engine = Engine(kernel, Problem(rows, queries, 2, METRICS[kernel.name][0]))
+    assert engine.check(Nearest(2), None, Way(), core.KTH_SO_FAR, budget=40) == 1
 
 
-@every_set
-@every_kind
-@few
-@given(data=st.data(), power=st.sampled_from(list(METRICS)), split=st.booleans())
-def test_tree_and_exact_scan_on_hostile_data(kernels, data_kind, data, power, split):
-    rows, queries, k = data.draw(problems(data_kind))
-    expected = oracle.search(rows, queries, k, METRICS[power])
-    tree, exact = kernels.tree(core.Matrix(rows), 2), kernels.exact(core.Matrix(rows))
-    for bounds in None, expected[0][:, -1].copy():
-        oracle.assert_same(run(tree, queries, k, power=power, bounds=bounds)[0], expected)
-        lists, _ = run(exact, queries, k, power=power, bounds=bounds, split=split)
-        oracle.assert_same(lists, expected)
+@every()
+def test_a_list_past_its_limit_is_refused(kernel, rng):
+    points = rng.normal(size=(3000, 4))
+    engine = Engine(kernel, Problem(points, points[:30], 1, any_metric(kernel, rng)))
+    for _ in range(4):
+        job = engine.job(Within(most=5000), np.full(30, np.inf))
+        engine.run(job, any_way(kernel, rng))
+        with pytest.raises(MemoryError):
+            job.result()
 
 
-@every_set
+@every("exact", "tree")
 @pytest.mark.parametrize("power", [1.01, 1.5, 2.9, 3, 32, 33])
-def test_minkowski_rules_out_no_neighbour(kernels, power, rng):
+def test_minkowski_rules_out_no_neighbour(kernel, power, rng):
     rows, queries = rng.normal(size=(900, 5)), rng.normal(size=(20, 5))
     keys, indices = oracle.search(rows, queries, 7, "minkowski", power)
-    for engine in kernels.tree(core.Matrix(rows), 2), kernels.exact(core.Matrix(rows)):
-        lists, _ = run(engine, queries, 7, power=power)
+    problem = Problem(rows, queries, 7)
+    problem.metric = as_metric("minkowski", power)
+    engine, thresholds = Engine(kernel, problem), None
+    for _ in range(2):  # the second time, with its own k-th keys as thresholds
+        job = engine.job(Nearest(7), thresholds)
+        engine.run(job, Way())
+        lists = job.result()
         np.testing.assert_array_equal(lists.rows, indices)
         np.testing.assert_allclose(lists.keys, keys, rtol=1e-14)
+        thresholds = lists.keys[:, -1].copy()
 
 
-@every_set
-@pytest.mark.parametrize("threads", [1, 2, 16])
-@pytest.mark.parametrize("data_kind", ["normal", "ties", "constant", "exponential", "bytes"])
-def test_tree_built_in_parallel_rounds(kernels, threads, data_kind, rng):
-    points = KINDS[data_kind](rng, (40_005, 2))
-    rows, queries = points[5:], points[:5]
-    lists, _ = run(kernels.tree(core.Matrix(rows), threads), queries, 9)
-    oracle.assert_same(lists, oracle.search(rows, queries, 9, "sqeuclidean"))
+@every("exact")
+@some
+@given(seed=seeds, kind=st.sampled_from(list(KINDS)), missing=st.sampled_from([0.02, 0.3, 0.8]))
+def test_missing_values(kernel, seed, kind, missing):
+    rng = np.random.default_rng(seed)
+    *points, k = any_points(kind, rng)
+    rows, queries = (np.where(rng.random(part.shape) < missing, np.nan, part) for part in points)
+    Engine(kernel, Problem(rows, queries, k, "nan_euclidean")).check_all(any_way(kernel, rng))
 
 
-@every_set
-def test_tree_visits_few_rows_among_copies(kernels):
-    rows = np.resize([[1.0], [2.0]], (300_000, 1))
-    lists, kept = run(kernels.tree(core.Matrix(rows), 2), np.array([[1.2]]), 3, budget=500)
-    assert kept.all()
-    assert lists.rows.tolist() == [[0, 2, 4]]
+@every("tree", *CELLS)
+@pytest.mark.parametrize(("threads", "cells"), [(1, 16), (2, 1024), (16, 200)])
+@pytest.mark.parametrize("kind", ["normal", "ties", "constant", "exponential", "bytes"])
+def test_building_in_parallel_rounds(kernel, threads, cells, kind, rng):
+    points = KINDS[kind](rng, (40_005 if kernel.name == "tree" else 10_005, 2))
+    engine = Engine(kernel, Problem(points[5:], points[:5], 9), threads, cells)
+    engine.check_proof()
+    engine.check(Nearest(9), None, Way(), core.KTH_SO_FAR)
 
 
-@every_set
-@every_kind
+@every("tree")
+def test_a_tree_visits_few_rows_among_copies(kernel):
+    engine = Engine(kernel, Problem(np.resize([[1.0], [2.0]], (300_000, 1)), np.array([[1.2]]), 3))
+    assert engine.check(Nearest(3), None, Way(), budget=500) == 0
+
+
+@every("tree", *CELLS)
+def test_locating_puts_near_queries_together(kernel, rng):
+    rows = rng.normal(size=(4000, 3)) + 100 * (np.arange(4000)[:, None] % 2)
+    engine = Engine(kernel, Problem(rows, rows[:60], 1))
+    job = engine.job(Nearest(1))
+    engine.built.locate(job, None, 2, 7)
+    places = job.outcomes_of(np.arange(60, dtype=np.int64))
+    assert places.min() >= 0
+    # As they came, the queries changed cluster 59 times, and in a random order would about 30.
+    assert np.count_nonzero(np.diff(np.argsort(places, kind="stable") % 2)) < 12
+
+
+BAD_AXES = {
+    "zero": lambda rng, good: np.zeros_like(good),
+    "repeated": lambda rng, good: good[[0] * len(good)],
+    "opposed": lambda rng, good: good[[0, 0, 1, 1]] * np.int16([[1], [-1], [1], [-1]]),
+    "skewed": lambda rng, good: good // 2 + good[0] // 3,
+    "short": lambda rng, good: rng.integers(-1, 2, good.shape, dtype=np.int16),
+    "unequal": lambda rng, good: good // 4 ** np.arange(len(good), dtype=np.int16)[:, None],
+    "longest": lambda rng, good: 32767 * np.eye(*good.shape, dtype=np.int16),
+    "too many": lambda rng, good: rng.integers(-4000, 4000, (95, good.shape[1]), dtype=np.int16),
+}
+
+
+@every("head cells")
+@pytest.mark.parametrize("kind", ["normal", "low rank", "saturated", "strangers"])
+@pytest.mark.parametrize("fault", BAD_AXES)
+def test_any_axes_give_the_same_answer(kernel, kind, fault, rng):
+    points = KINDS[kind](rng, (440, 40))
+    axes = np.ascontiguousarray(BAD_AXES[fault](rng, leading_axes(points * 1.0, 7)))
+    Engine(kernel, Problem(points[:400], points[400:], 3), axes=axes).check_all(Way())
+
+
+def check_symmetric(engine, way):
+    engine.check_proof(way)
+    engine.check_guesses(way)
+
+
+@every(*SYMMETRIC)
+@pytest.mark.parametrize("kind", KINDS)
 @few
-@given(data=st.data(), leaf=st.sampled_from([16, 40, 100]))
-def test_screened_tree_on_hostile_data(kernels, data_kind, data, leaf):
-    rows, queries, k = data.draw(problems(data_kind))
-    check_screened(kernels.screened_tree(core.Matrix(rows), 2, leaf), rows, queries, k)
+@given(seed=seeds)
+def test_symmetric_scan_on_hostile_data(kernel, kind, seed):
+    rng = np.random.default_rng([seed, *kind.encode()])
+    rows, _, k = any_points(kind, rng)
+    rows = rows[-260:]
+    own = np.arange(len(rows), dtype=np.int64)[:, None] + [0, 1]
+    filter = [(None, None), (own, None), any_filter(rng, len(rows), len(rows))][rng.integers(3)]
+    engine = any_engine(kernel, Problem(rows, None, min(k, 49), "sqeuclidean", *filter), rng)
+    check_symmetric(engine, Way(rng.choice([1, 1, 3]), rng.choice([1, 40, 64, 300]), 1, True))
 
 
-@every_set
-@pytest.mark.parametrize(("threads", "leaf"), [(1, 16), (2, 1024), (16, 200)])
-@pytest.mark.parametrize("data_kind", ["normal", "ties", "constant", "exponential", "bytes"])
-def test_screened_tree_with_many_levels(kernels, threads, leaf, data_kind, rng):
-    points = KINDS[data_kind](rng, (20_020, 3))
-    rows, queries = points[20:], points[:20]
-    check_screened(kernels.screened_tree(core.Matrix(rows), threads, leaf), rows, queries, 9)
+@every(*SYMMETRIC)
+@pytest.mark.parametrize("blocks", range(1, 9))
+def test_symmetric_blocks_all_meet_once(kernel, blocks, rng):
+    # With k as large as the rows, a pair that is missed or offered twice shows in a list.
+    for count in 64 * blocks, 64 * blocks - 63:
+        engine = Engine(kernel, Problem(rng.normal(size=(count, 3)), None, count))
+        engine.check(Nearest(count), np.full(count, 1e6), Way(1 + blocks % 3, 64, 1, True))
 
 
-@every_set
-@pytest.mark.parametrize("k", [1, 30, 250])
-@pytest.mark.parametrize("skipped", [(0, 300), (130, 640), (-50, 700), (990, 2000)])
-def test_screened_tree_passes_over_a_fold(kernels, k, skipped, rng):
-    # In sorted rows a fold is a region, so some queries find nothing at home.
-    rows, queries = np.sort(rng.normal(size=(1000, 3)), axis=0), rng.normal(size=(40, 3))
-    engine = kernels.screened_tree(core.Matrix(rows), 1, 32)
-    check_fold_is_skipped(engine, rows, queries, k, skipped)
+@every(*SYMMETRIC)
+@pytest.mark.parametrize("threads", [1, 2, 16])
+def test_symmetric_scan_answers_ordinary_rows_itself(kernel, threads, rng):
+    rows = Rows(rng.normal(size=(700, 9)).astype(np.float16), rng.uniform(1, 2, 700))
+    folds = 100 * (np.arange(700, dtype=np.int64)[:, None] // 100 + [0, 1])
+    engine = Engine(kernel, Problem(rows, None, 5, skip=folds), threads)
+    for guessing in core.EXTRAPOLATE, core.KTH_SO_FAR:
+        assert engine.check(Nearest(5), None, Way(threads, 64, 1, True), guessing, 100) < 0.05

@@ -59,17 +59,3 @@ def test_middling_width_in_batches_of_every_size(backend, copies, rng):
 def test_search_on_hostile_data(backend, data_kind, data):
     rows, queries, k = data.draw(problems(data_kind))
     oracle.assert_same(fastnn.search(rows, queries, k), oracle.search(rows, queries, k))
-
-
-@given(seed=st.integers(0, 2**32), k=st.integers(1, 5), fold=st.sampled_from([0, 1, 7, 60]))
-def test_surplus_copies_are_never_neighbours(seed, k, fold):
-    copies = pytest.importorskip("fastnn._backends.native.copies", exc_type=ImportError)
-    rows = np.random.default_rng(seed).integers(2, size=(180, 2)).astype(float)
-    keys, skip = oracle.keys(rows, rows), None
-    if fold:
-        folds = np.arange(180) // fold
-        keys[folds[:, None] == folds] = np.inf
-        skip = np.stack([folds, folds + 1], axis=1) * fold
-    kept = copies.without_surplus_copies(rows, k, skip)
-    assert len(kept) <= 4 * 2 * k
-    assert np.isin(np.argsort(keys, axis=1, kind="stable")[:, :k], kept).all()

@@ -1,0 +1,214 @@
+"""Building and running one compiled engine, with no planner, and comparing it with the oracle."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import oracle
+import pytest
+
+from fastnn._contract.collector import Count, Nearest, Within
+from fastnn._contract.csr import Csr
+from fastnn._contract.filter import Filter
+from fastnn._contract.metric import as_metric
+from fastnn._contract.request import Request
+from fastnn._contract.rows import Rows
+
+core = pytest.importorskip("fastnn._backends.native.core", exc_type=ImportError)
+from fastnn._backends.native.axes import principal_axes, whole_axes  # noqa: E402
+from fastnn._backends.native.engines import ENGINES  # noqa: E402, F401
+from fastnn._backends.native.engines.exact import for_a_tree  # noqa: E402
+from fastnn._backends.native.tasks import unanswered  # noqa: E402
+
+SCANS = ["int8", "int16", "float32"]
+CELLS = ["int8 cells", "int16 cells", "head cells"]
+PRODUCTS = ["int8 product", "int16 product", "float32 product"]
+SCREENS = [*SCANS, *CELLS, *PRODUCTS, "int8 manhattan"]
+SYMMETRIC = ["int8", "int16"]
+TREE_METRICS = ["sqeuclidean", "manhattan", "chebyshev", "hamming"]
+# Minkowski has tests of its own, because its keys are not the oracle's to the last bit.
+METRICS = {
+    "exact": [*TREE_METRICS, "inner_product", "nan_euclidean"],
+    "tree": TREE_METRICS,
+    "inverted": ["sqeuclidean", "inner_product"],
+    **{name: ["sqeuclidean"] for name in SCANS + CELLS},
+    **{name: ["inner_product"] for name in PRODUCTS},
+    "int8 manhattan": ["manhattan"],
+}
+
+
+def every(*names):
+    """Runs a test on these engines, or on all, in each instruction set that has them."""
+    return pytest.mark.parametrize(
+        "kernel",
+        [
+            pytest.param(kernel, id=f"{kernels.name}-{name.replace(' ', '_')}")
+            for kernels in core.supported()
+            for name, kernel in kernels.engines.items()
+            if name in names or not names
+        ],
+    )
+
+
+def as_rows(rows):
+    return rows if isinstance(rows, Rows) else Rows(rows)
+
+
+def values_of(rows):
+    """What a `Rows` stands for, by its definition."""
+    values = rows.values.astype(np.float64)
+    if rows.norms is not None:
+        values = values / rows.norms[:, None]
+    return values if rows.numbers is None else values[rows.numbers]
+
+
+class Problem:
+    """Without queries, the rows are their own. `keys` replaces the oracle's."""
+
+    def __init__(self, rows, queries, k, metric="sqeuclidean", skip=None, allowed=None, keys=None):
+        self.rows = as_rows(rows)
+        self.queries = self.rows if queries is None else as_rows(queries)
+        self.k, self.metric, self.filter = k, as_metric(metric), Filter(skip, allowed)
+        if keys is None:
+            keys = oracle.keys(values_of(self.rows), values_of(self.queries), metric)
+        self.keys = np.rint(keys * self.rows.shape[1]) if metric == "hamming" else keys
+        self.passes = np.ones(keys.shape, dtype=bool)
+        if skip is not None:
+            numbers = np.arange(len(self.rows))
+            self.passes &= (numbers < skip[:, :1]) | (numbers >= skip[:, 1:])
+        if allowed is not None:
+            self.passes &= allowed
+
+    @functools.cached_property
+    def _order(self):
+        return np.argsort(self.keys, axis=1, kind="stable")
+
+    @functools.cached_property
+    def kth_keys(self):
+        return np.ascontiguousarray(self.expected(Nearest(self.k), None)[0][:, -1])
+
+    def expected(self, collector, thresholds):
+        wanted = self.passes
+        if thresholds is not None:
+            wanted = wanted & (self.keys <= thresholds[:, None])
+        counts = wanted.sum(axis=1)
+        if isinstance(collector, Count):
+            return (counts,)
+        owners, rows = np.nonzero(wanted)
+        if not (isinstance(collector, Within) and collector.by_row):
+            rows = self._order[np.take_along_axis(wanted, self._order, axis=1)]
+        starts, keys = np.append(0, counts.cumsum()), self.keys[owners, rows]
+        if isinstance(collector, Within):
+            return starts, keys, rows
+        places = np.arange(collector.k)
+        places = np.where(places < counts[:, None], starts[:-1, None] + places, -1)
+        return np.append(keys, np.inf)[places], np.append(rows, -1)[places]
+
+
+class Way(NamedTuple):
+    """How a search is cut into tasks. None of it may change an answer."""
+
+    threads: int = 1
+    block: int = 24
+    splits: int = 1
+    symmetric: bool = False
+
+
+def any_way(kernel, rng):
+    can_split = kernel.name not in ["tree", "inverted", *CELLS]
+    return Way(
+        threads=int(rng.choice([1, 1, 1, 2, 3])),
+        block=int(rng.choice([1, 2, 3, 5, 8, 13, 100])),
+        splits=int(rng.choice([1, 1, 2, 5])) if can_split else 1,
+    )
+
+
+def leading_axes(values, count):
+    centred = values[:200] - values[:200].mean(axis=0)
+    centred /= np.abs(centred).max() or 1
+    return whole_axes(principal_axes(centred.round(6).astype(np.float32), count))
+
+
+def sparse_view(rows):
+    matrix = Csr.from_dense(values_of(rows))
+    return core.SparseView(matrix.starts, matrix.columns, matrix.columns, matrix.values)
+
+
+class Engine:
+    """A kernel, built from a problem's rows."""
+
+    def __init__(self, kernel, problem, threads=1, cells=12, axes=7, in_order=False):
+        """`axes` are a head's, or how many of the principal axes it gets."""
+        self.problem, self._sparse_queries, rows = problem, None, problem.rows
+        if kernel.name == "inverted":
+            self._sparse_queries = sparse_view(problem.queries)
+            self.built = kernel.build_sparse(
+                sparse_view(rows), problem.metric.key, rows.shape[1], False
+            )
+            return
+        if kernel.name != "head cells":
+            axes = None
+        elif isinstance(axes, int):
+            axes = leading_axes(values_of(rows), axes)
+        rows = for_a_tree(rows) if kernel.name == "tree" else rows
+        self.built = kernel.build(rows, threads, in_order, cells, axes)
+
+    def job(self, collector, thresholds=None):
+        problem = self.problem
+        request = Request(problem.queries, collector, 1, thresholds, problem.filter)
+        return core.Job(request, problem.metric, self._sparse_queries)
+
+    def run(self, job, way, guessing=core.KEEP_THRESHOLD, budget=None, pending=None):
+        """Returns the queries that are left unanswered. The default budget never runs out."""
+        budget = budget or 4 * len(self.problem.rows) + 64
+        if way.symmetric and pending is None:
+            count = self.built.search_symmetric(job, way.threads, way.block, budget, guessing)
+        else:
+            arguments = way.threads, way.block, budget, guessing, way.splits
+            count = self.built.search(job, pending, *arguments)
+        chosen = np.arange(job.count, dtype=np.int64) if pending is None else pending
+        left = unanswered(job, chosen)
+        assert len(left) == count
+        return left
+
+    def check(self, collector, thresholds, way, guessing=core.KEEP_THRESHOLD, budget=None):
+        """Every query must get the oracle's answer. Returns the share that needed a second pass.
+
+        Only a guess or a budget excuses one. It starts from what the first pass found, and so must
+        guess again if that was under k rows. After that it has a threshold, and cannot fail.
+        """
+        job = self.job(collector, thresholds)
+        left = self.run(job, way, guessing, budget)
+        assert not len(left) or budget or guessing != core.KEEP_THRESHOLD
+        if len(left) and len(still_left := self.run(job, way, pending=left)):
+            assert not len(self.run(job, way, pending=still_left))
+        found = job.result()
+        parts = [found] if isinstance(collector, Count) else found
+        for part, expected in zip(parts, self.problem.expected(collector, thresholds), strict=True):
+            if not np.array_equal(part, expected):
+                np.testing.assert_array_equal(part, expected, f"{collector} {way}")
+        return len(left) / job.count
+
+    def check_proof(self, way=None):
+        """With the true k-th key as its threshold, only the proof keeps the last neighbour."""
+        self.check(Nearest(self.problem.k), self.problem.kth_keys, way or Way())
+
+    def check_guesses(self, way):
+        k = self.problem.k
+        for guessing in core.EXTRAPOLATE, core.KTH_SO_FAR:
+            for budget in None, k + 1:
+                self.check(Nearest(k), None, way, guessing, budget)
+
+    def check_thresholds(self, way):
+        """Every collector, with the k-th key just inside its threshold or just outside."""
+        k, keys = self.problem.k, self.problem.kth_keys
+        with np.errstate(under="ignore"):
+            thresholds = np.where(np.arange(len(keys)) % 3 == 2, np.nextafter(keys, -np.inf), keys)
+        for collector in Nearest(k + 2), Within(), Within(by_row=True), Count():
+            self.check(collector, thresholds, way)
+            self.check(collector, thresholds, way, core.KTH_SO_FAR, budget=3 + k)
+
+    def check_all(self, way):
+        self.check_proof(way)
+        self.check_guesses(way)
+        self.check_thresholds(way)
