@@ -13,4 +13,4 @@ SECTIONS = [
     *("calls", "memory", "embeddings", "estimators", "radius", "documents", "large", "files"),
 ]
 # These take too long for the default run.
-ON_REQUEST = ["million"]
+ON_REQUEST = ["million", "planner"]

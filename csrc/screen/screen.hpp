@@ -164,7 +164,7 @@ class Screen {
           }
         }
       }
-      for (int length = 0; length < kLengths; ++length) unsafe[length] += largest[length] > 30000;
+      for (int length = 0; length < kLengths; ++length) unsafe[length] += largest[length] > 26000;
     }
     int length = kLengths - 1;
     while (length && unsafe[length] > 1) --length;

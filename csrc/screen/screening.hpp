@@ -50,18 +50,25 @@ class Screening : public Allocated {
         job_(task.job),
         screen_(screen),
         count_(task.size()),
-        capacity_(lesser(capacity, screen.rows.count)) {}
+        capacity_(lesser(capacity, screen.rows.count)),
+        first_room_(lesser(capacity_, 3 * task.k() + 45)) {}
+
+  ~Screening() {
+    for (int64_t i = 0; i < started_; ++i) release_list(queries_[i]);
+  }
 
   bool start() {
     if (!queries_.allocate(count_) || !tile_cutoffs_.allocate(count_) ||
-        !scores_.allocate(count_ * capacity_) || !positions_.allocate(count_ * capacity_) ||
+        !first_lists_.allocate(count_ * 2 * first_room_) ||
         !words_.allocate(count_ * screen_.query_words())) {
       return false;
     }
     return screen_.encode_queries(
         job_.queries, count_, [&](int64_t i) { return task_.query(i); }, words_,
         [&](int64_t i, const typename AnyScreen::Query& narrowed) {
-          queries_[i] = {0, 0, 1, 0, narrowed, task_.collector(i)};
+          int32_t* list = first_lists_ + i * 2 * first_room_;
+          queries_[i] = {0, 0, 1, int32_t(first_room_), list, 0, narrowed, task_.collector(i)};
+          started_ = i + 1;
           set_cutoff(i, screen_.certain_cutoff(task_.threshold(i), narrowed));
         });
   }
@@ -104,15 +111,15 @@ class Screening : public Allocated {
     }
     screen_.rescore(fresh, words(i), query.cutoff);
     Candidates<Score> list = candidates(i);
-    if (list.count + fresh.count <= capacity_) {
+    if (list.count + fresh.count <= query.room) {
       append(list, fresh);
       if (list.count >= query.next_guess) guess(i, list, rank);
     } else {
       append(fresh, list);
       guess(i, fresh, rank);
-      list.count = 0;
-      if (fresh.count <= capacity_) {
-        append(list, fresh);
+      list.count = query.waiting = 0;
+      if (make_room(query, fresh.count)) {
+        append(list = candidates(i), fresh);
       } else if (task_.k() && query.measured + fresh.count > job_.budget) {
         give_up(i);
       } else {
@@ -129,9 +136,9 @@ class Screening : public Allocated {
                              Candidates<Score>& spare, double* room) {
     Query& query = queries_[i];
     if (score <= query.cutoff) return;
-    if (query.waiting + 1 < lesser<int64_t>(capacity_, query.next_guess)) {
-      scores_[i * capacity_ + query.waiting] = score;
-      positions_[i * capacity_ + query.waiting] = position;
+    if (query.waiting + 1 < lesser(query.room, query.next_guess)) {
+      const Candidates<Score> list = candidates(i);
+      list.scores[list.count] = score, list.positions[list.count] = position;
       query.waiting +=
           !task_.is_filtered() || task_.filter(i).passes(screen_.tiled().order[position]);
     } else {
@@ -169,14 +176,31 @@ class Screening : public Allocated {
     Score cutoff;
     int32_t waiting;     // the number of its candidates
     int32_t next_guess;  // the number at which the cutoff is worth raising
+    int32_t room;        // how many its list can hold
+    int32_t* list;       // that many scores, and then as many positions
     int32_t measured;
     typename AnyScreen::Query narrowed;
     Collector collector;
   };
 
   Candidates<Score> candidates(int64_t i) const {
-    return {scores_ + i * capacity_, positions_ + i * capacity_, queries_[i].waiting};
+    const Query& query = queries_[i];
+    return {static_cast<Score*>(static_cast<void*>(query.list)), query.list + query.room,
+            query.waiting};
   }
+
+  // Lists start short, since few ever need their capacity. One that grows loses its contents.
+  bool make_room(Query& query, int64_t count) {
+    const int64_t room = lesser(capacity_, 3 * count);
+    if (count + count / 4 <= query.room || room <= query.room) return count <= query.room;
+    void* list = count <= room ? malloc(size_t(2 * room) * sizeof(int32_t)) : nullptr;
+    if (list) release_list(query), query.list = static_cast<int32_t*>(list), query.room = int32_t(room);
+    return count <= query.room;
+  }
+  void release_list(Query& query) {
+    if (query.room > first_room_) free(query.list);
+  }
+
   Score certain_cutoff(int64_t i) const {
     return screen_.certain_cutoff(queries_[i].collector.threshold(), queries_[i].narrowed);
   }
@@ -237,10 +261,11 @@ class Screening : public Allocated {
   const Task task_;
   const fnn_job& job_;
   const AnyScreen& screen_;
-  const int64_t count_, capacity_;
+  const int64_t count_, capacity_, first_room_;
+  int64_t started_ = 0;
   Buffer<Query> queries_;
-  Buffer<Score> tile_cutoffs_, scores_;
-  Buffer<int32_t> positions_;
+  Buffer<Score> tile_cutoffs_;
+  Buffer<int32_t> first_lists_;
   Buffer<Word> words_;
 };
 

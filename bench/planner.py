@@ -1,0 +1,81 @@
+"""The planner's choice beside each engine, forced. This module alone reaches into fastnn."""
+
+import contextlib
+import math
+from functools import partial
+from unittest import mock
+
+import fastnn
+from bench import workloads
+from bench.timing import THREADS, markdown, timed
+from fastnn._backends.native import dense, planner
+
+WORKLOADS = [*workloads.MAIN, *workloads.SMALL, *workloads.AWKWARD, "graph-fashion-pca"]
+# An engine that is expected to take this many times as long as another would take minutes.
+HOPELESS = 5
+ROUNDS = 3
+
+
+@contextlib.contextmanager
+def forcing(name, estimates=None):
+    """Offer the queries to this engine first; with no name, note each engine's expected cycles."""
+    cheapest = planner.Planner._cheapest
+
+    def choose(self, engines, job, pending, work):
+        if engines is not self.engines:
+            return cheapest(self, engines, job, pending, work)
+        if name is None:
+            sampled = work._replace(is_sampled=True)
+            for engine in engines:
+                if engine.estimate(job, pending, sampled, math.inf):
+                    estimates[engine.name] = engine.cycles(sampled) * work.queries
+            return cheapest(self, engines, job, pending, work)
+        (engine,) = (engine for engine in engines if engine.name == name)
+        if engine.depends_on_data and name != "tree":
+            work = work._replace(is_sampled=True)
+            engine.estimate(job, pending, work, math.inf)
+        others = [e.cycles(work) for e in engines if e is not engine and not e.depends_on_data]
+        return planner._Choice(engine, min(others), work)
+
+    with (
+        mock.patch.object(planner.Planner, "_cheapest", choose),
+        mock.patch.object(dense, "MOST_SMALL_PRODUCT", 0),
+    ):
+        yield
+
+
+def expected_cycles(search):
+    estimates = {}
+    with forcing(None, estimates):
+        search()
+    return estimates
+
+
+def engine_times(search, names):
+    """The best time of each engine in a few rounds; that of the planner is under None."""
+    times = dict.fromkeys([None, *names], math.inf)
+    for _ in range(ROUNDS):
+        for name, seconds in times.items():
+            if seconds == math.inf or seconds < 1.5 * min(times.values()):
+                with forcing(name) if name else contextlib.nullcontext():
+                    times[name] = min(seconds, timed(search, 0.03, runs=1)[0])
+    return times
+
+
+def tables():
+    backends = fastnn.available_backends()[:-1]
+    ratios = {backend: {} for backend in backends}
+    for workload in WORKLOADS:
+        search = partial(fastnn.search, *workloads.load(workload), threads=THREADS)
+        for backend in backends:
+            with fastnn.use_backend(backend):
+                cycles = expected_cycles(search)
+                names = [n for n in cycles if cycles[n] < HOPELESS * min(cycles.values())]
+                times = engine_times(search, names)
+            chosen, best = times.pop(None), min(times, key=times.get)
+            ratios[backend][f"{workload}, where {best} is best"] = chosen / times[best]
+    lines = []
+    for backend, found in ratios.items():
+        mean, worst = math.prod(found.values()) ** (1 / len(found)), max(found, key=found.get)
+        lines.append([backend, f"{mean:.2f}", f"{found[worst]:.2f}", worst])
+    yield "planner", markdown(["Backend", "Geometric mean", "Worst", "On"], lines)
