@@ -11,7 +11,9 @@ class Within {
   Within() = default;
   Within(const fnn_collector& output, fnn_list& list, double threshold)
       : output_(&output), list_(&list), threshold_(threshold), capacity_(0), charged_(0) {
-    discard();  // what an earlier engine left unfinished
+    // An earlier engine may have left part of the answer.
+    if (keeps_rows() && list.count > 0) output.reserve(output.room, -list.count);
+    discard();
   }
 
   double threshold() const { return threshold_; }
@@ -39,6 +41,7 @@ class Within {
   FNN_NOINLINE void finish() {
     const int64_t count = list_->count;
     if (!keeps_rows() || count <= 0) return;
+    if (count > charged_ && !output_->reserve(output_->room, count - charged_)) return fail();
     auto* sorted = static_cast<fnn_neighbor*>(malloc(size_t(count) * sizeof(fnn_neighbor)));
     if (!sorted) return fail();
     if (output_->kind == FNN_WITHIN_BY_ROW) {
@@ -53,7 +56,8 @@ class Within {
  private:
   bool keeps_rows() const { return output_->kind != FNN_COUNT; }
 
-  // The lists are charged for what they hold. Spare capacity is untouched, and soon freed.
+  // A list is charged for what it holds when it grows and when it is finished. Spare capacity is
+  // untouched, and soon freed.
   FNN_INLINE bool make_room(int64_t more) {
     if (!keeps_rows()) return true;
     if (list_->count < 0) return false;

@@ -76,7 +76,7 @@ class CellSearch : public Allocated {
           screening_(task, screen_, candidates_to_keep(task.job)),
           bounds_(cells_.count * stride_),
           least_bounds_(cells_.count),
-          reaches_(count_),
+          reaches_(stride_),
           own_cells_(count_),
           members_(count_ + 1) {}
 
@@ -93,9 +93,7 @@ class CellSearch : public Allocated {
         if (!scan(own_cells_[first], size, task_.k() ? 2 * task_.k() + 32 : chunk_)) return true;
       }
       for (int64_t cell; (cell = next_cell()) >= 0;) {
-        const float* bounds = bounds_ + cell * stride_;
-        int64_t size = 0;
-        for (int32_t i = 0; i < count_; ++i) members_[size] = i, size += bounds[i] <= reaches_[i];
+        const int64_t size = find_members(cell);
         if (size && !scan(cell, size, chunk_)) return true;
       }
       screening_.finish(space_.point);
@@ -124,9 +122,29 @@ class CellSearch : public Allocated {
                                      });
     }
 
+    // Lists the queries that reach this cell, and returns their number. Bits compare as below.
+    int64_t find_members(int64_t cell) {
+      const float* bounds = bounds_ + cell * stride_;
+      int64_t size = 0;
+      for (int64_t first = 0; first < count_; first += 64) {
+        const int64_t part = lesser<int64_t>(64, count_ - first);
+        uint64_t beyond = 0;
+        for (int64_t i = 0; i < part; i += Tile::kLanes) {
+          const auto bound = Tile::load(bounds + first + i),
+                     reach = Tile::load(reaches_ + first + i);
+          beyond |= uint64_t(Tile::above(bound, reach)) << i;
+        }
+        for (uint64_t near = ~beyond & UINT64_MAX >> (64 - part); near; near &= near - 1) {
+          members_[size++] = int32_t(first + lowest_bit(near));
+        }
+      }
+      return size;
+    }
+
     // The unvisited cell that is nearest to any query, or -1 if none is within any query's reach.
     int64_t next_cell() {
-      // Bounds and reaches are not negative, so their bits sort as integers, which vectorises.
+      // Bounds are not negative, so their bits sort as integers, and a reach of -1 sorts below them
+      // all. Reaches are finite, so a cell whose bound is infinite is never taken.
       int32_t least = INT32_MAX, farthest = INT32_MIN;
       const float *bounds = least_bounds_, *reaches = reaches_;
       for (int64_t c = 0, end = cells_.count; c < end; ++c)

@@ -151,6 +151,8 @@ class InvertedSearch {
       }
     }
     const float* bias = index_.bias;
+    // A sum of 0 means no shared column if values are positive and their products do not underflow
+    // in float32, as is true of documents.
     const float unshared = index_.overlapping_only ? FloatScores::kLowest : 0;
     for (int64_t row = 0, end = index_.padded; row < end; ++row) {
       const float dot = scores[row] == 0 ? unshared : scores[row];

@@ -80,6 +80,7 @@ class TreeSearch {
   }
 
  private:
+  // Once this holds no leaf is scanned, so it still holds when `run` reports it.
   bool is_over_budget() const { return visited_ - 8 * collector_.settled() > budget_; }
 
   FNN_INLINE void enter(const Node& node, int child) {

@@ -8,9 +8,8 @@
 //   narrow_row, narrow_query    which write a point's coordinates and say what the bound must know
 //   bias                        a row's share of its scores
 //   certain_cutoff              proved to keep every row whose key is within a threshold
-//   likely_cutoff               a guess: the certain cutoff of the key that a row with a given
-//   score
-//                               probably has if `tight`, and otherwise of the most that it can have
+//   likely_cutoff               a guess: the certain cutoff of a row's probable key, given its
+//                               score, if `tight`, and otherwise of the most that its key can be
 // A search stands only if the cutoff that it used was no higher than the certain cutoff of its
 // final threshold. The proofs assume d <= 2^20 features, and write u for 2^-53.
 #pragma once

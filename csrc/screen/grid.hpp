@@ -1,4 +1,5 @@
-// Mapping points to a screen's narrow type. The centre and scale affect speed alone.
+// Mapping points to a screen's narrow type. The centre and scale affect speed alone, unless the
+// bound forbids clipping.
 #pragma once
 
 #include "base/doubles.hpp"
@@ -42,6 +43,8 @@ class Grid {
       span = greater(span, high - low);
     }
     if (half_levels > 128) span *= 2;  // a fine grid can leave room for rows outside the sample
+    // The floor keeps the scale under 1e135, so no scaled value overflows, and what a key loses to
+    // underflow (1e-300) stays far below one step.
     scale_ = (half_levels ? 2 * half_levels - 1 : 1) / (span > 0 ? greater(span, 1e-130) : 1);
     if (whole && scale_ >= 1) {
       // Whole numbers then lie on the grid, and leave no residual.

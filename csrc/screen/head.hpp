@@ -1,16 +1,18 @@
 // A Euclidean screen in two stages: the tile scores a short *head* of each row, and only the rows
 // that pass are scored at full width, in bytes.
 //
-// Let A hold the axes, which are any whole numbers, and let s^2 be at least the largest eigenvalue
-// of A A'. Then M = I - A'A / s^2 is positive semidefinite, and for narrow points p^ the head is
+// Let A hold the axes: any whole numbers, but an axis longer than 32767 is taken as zero. Let s^2
+// be at least the largest eigenvalue of A A'. Then M = I - A'A / s^2 is positive semidefinite, and
+// for narrow points p^ the head is
 //     H(p^) = (A p^ / s, sqrt(p^' M p^)),    where p^' M p^ = |p^|^2 - |A p^|^2 / s^2.
 // As |z|^2 = |A z|^2 / s^2 + z' M z, and sqrt(z' M z) obeys the triangle inequality,
 //     |H(q^) - H(x^)| <= |q^ - x^|.
 // So axes that are inaccurate, skewed or repeated cost time alone. s^2 is Gershgorin's bound: the
 // largest sum of sizes in a row of A A', whose entries are exact.
 //
-// A p^ is exact too: by Cauchy-Schwarz it is under 2^15 * 128 sqrt(d) < 2^31 for d <= 2^17, which
-// the caller ensures. The h + 1 <= 1025 coordinates then take a few roundings in float64, and one
+// A p^ is exact too: by Cauchy-Schwarz it is under 2^15 * 128 sqrt(d) < 2^31 for d <= 2^17. The
+// caller ensures that, and h <= 1024.
+// The h + 1 coordinates then take a few roundings in float64, and one
 // to float32. The last is the root of a difference that errs by under (h + 4) u |p^|^2, so it errs
 // by under 4e-7 |p^|, and the whole head by under 5e-7 |p^|, where |p^| <= 128 sqrt(d).
 // `head_error_` allows for two.
@@ -184,7 +186,11 @@ class HeadScreen {
     const bool filled =
         axes_.fill({0, axes_.count}, [&](int64_t axis, Score& bias) -> const double* {
           if (axis >= axis_count_) return nullptr;
-          for (int64_t j = 0; j < width; ++j) room[j] = axes[axis * width + j];
+          double squares = 0;
+          for (int64_t j = 0; j < width; ++j) {
+            room[j] = axes[axis * width + j], squares += room[j] * room[j];
+          }
+          if (squares > 32767.0 * 32767) memset(room, 0, size_t(width) * sizeof(double));
           axes_.encode_query(room, words + axis * axes_.query_words);
           return bias = 0, room;
         });

@@ -19,6 +19,8 @@ struct SparseProductBound : FloatScores {
   }
 };
 
+// Distances use FloatEuclideanBound with a centre of 0. Rows are scaled to at most 1, so clipping
+// the query to 2^40 leaves them inside the box; its norm counts the terms that no row has.
 template <class Tile>
 class InvertedIndex : public Allocated {
  public:

@@ -194,7 +194,8 @@ class Screening : public Allocated {
     const int64_t room = lesser(capacity_, 3 * count);
     if (count + count / 4 <= query.room || room <= query.room) return count <= query.room;
     void* list = count <= room ? malloc(size_t(2 * room) * sizeof(int32_t)) : nullptr;
-    if (list) release_list(query), query.list = static_cast<int32_t*>(list), query.room = int32_t(room);
+    if (list)
+      release_list(query), query.list = static_cast<int32_t*>(list), query.room = int32_t(room);
     return count <= query.room;
   }
   void release_list(Query& query) {

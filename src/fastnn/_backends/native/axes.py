@@ -1,6 +1,6 @@
 """Axes for a head: the directions in which a sample of the rows varies most.
 
-Nothing here needs to be accurate. csrc/screen/head.hpp is right for any axes that are short enough.
+Nothing here needs to be accurate. csrc/screen/head.hpp is right for any axes.
 """
 
 import numpy as np

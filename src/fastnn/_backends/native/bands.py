@@ -66,8 +66,9 @@ class BandedSearcher:
     def _norms_or_more(self, rows: Rows, threads: int) -> Floats:
         """The norms, widened by more than their own rounding and underflow, and a key's.
 
-        With d <= 10^7 features, each of those errs by under 2e-9, relatively. Underflow costs a
-        squared norm or a key under 1e-316, which is 1e-158 squared.
+        With at most 4.5e7 features, a key errs by under 5e-9 of the product of the norms, and a
+        norm by under 3e-9 of itself. Underflow costs a squared norm or a key under 2e-316, far
+        below 1e-150 squared.
         """
         return self._kernels.norms(rows, threads) * (1 + 1e-8) + 1e-150
 

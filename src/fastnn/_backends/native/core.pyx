@@ -32,6 +32,8 @@ cdef int run_rounds(const fnn_rounds* rounds, void* work, int threads, Watch* wa
         if not tasks:
             return 0
         run(rounds.task, work, tasks, threads, watch)
+        if PyErr_CheckSignals():  # a short round never looks for them itself
+            return -1
 
 
 cdef int run_job(fnn_task task, fnn_job* job, int threads) except -1:
