@@ -134,24 +134,41 @@ def sparse_view(rows):
     return core.SparseView(matrix.starts, matrix.columns, matrix.columns, matrix.values)
 
 
+def builder(kernel, rows, threads=1, cells=12, axes=7, in_order=False):
+    """A call straight into the core. `axes` are a head's, or how many principal axes it gets."""
+    if kernel.name != "head cells":
+        axes = None
+    elif isinstance(axes, int):
+        axes = leading_axes(values_of(rows.subset(slice(200))), axes)
+    rows = for_a_tree(rows) if kernel.name == "tree" else rows
+    return functools.partial(kernel.build, rows, threads, in_order, cells, axes)
+
+
+def searcher(built, job, way, guessing, budget, pending=None):
+    """A call straight into the core, which returns how many queries it has left."""
+    arguments = way.threads, way.block, budget, guessing
+    if way.symmetric and pending is None:
+        return functools.partial(built.search_symmetric, job, *arguments)
+    return functools.partial(built.search, job, pending, *arguments, way.splits)
+
+
+def nearest_job(queries, metric):
+    return core.Job(Request(queries, Nearest(2), 1), as_metric(metric))
+
+
 class Engine:
     """A kernel, built from a problem's rows."""
 
-    def __init__(self, kernel, problem, threads=1, cells=12, axes=7, in_order=False):
-        """`axes` are a head's, or how many of the principal axes it gets."""
+    def __init__(self, kernel, problem, *options, **named_options):
+        """The options are those of `builder`."""
         self.problem, self._sparse_queries, rows = problem, None, problem.rows
         if kernel.name == "inverted":
             self._sparse_queries = sparse_view(problem.queries)
             self.built = kernel.build_sparse(
                 sparse_view(rows), problem.metric.key, rows.shape[1], False
             )
-            return
-        if kernel.name != "head cells":
-            axes = None
-        elif isinstance(axes, int):
-            axes = leading_axes(values_of(rows), axes)
-        rows = for_a_tree(rows) if kernel.name == "tree" else rows
-        self.built = kernel.build(rows, threads, in_order, cells, axes)
+        else:
+            self.built = builder(kernel, rows, *options, **named_options)()
 
     def job(self, collector, thresholds=None):
         problem = self.problem
@@ -161,11 +178,7 @@ class Engine:
     def run(self, job, way, guessing=core.KEEP_THRESHOLD, budget=None, pending=None):
         """Returns the queries that are left unanswered. The default budget never runs out."""
         budget = budget or 4 * len(self.problem.rows) + 64
-        if way.symmetric and pending is None:
-            count = self.built.search_symmetric(job, way.threads, way.block, budget, guessing)
-        else:
-            arguments = way.threads, way.block, budget, guessing, way.splits
-            count = self.built.search(job, pending, *arguments)
+        count = searcher(self.built, job, way, guessing, budget, pending)()
         chosen = np.arange(job.count, dtype=np.int64) if pending is None else pending
         left = unanswered(job, chosen)
         assert len(left) == count
@@ -192,6 +205,12 @@ class Engine:
     def check_proof(self, way=None):
         """With the true k-th key as its threshold, only the proof keeps the last neighbour."""
         self.check(Nearest(self.problem.k), self.problem.kth_keys, way or Way())
+
+    def check_boundaries(self, way=None):
+        """The same for any rank: the n-th query's threshold is its n-th key, going round."""
+        keys = np.sort(self.problem.keys, axis=1)
+        queries = np.arange(len(keys))
+        self.check(Count(), keys[queries, queries % self.problem.k], way or Way())
 
     def check_guesses(self, way):
         k = self.problem.k
