@@ -4,7 +4,12 @@
 
 namespace {
 
-struct Int8Tile : IntegerTile {
+// Two VNNI steps start in a cycle and take five to finish, so AVX2's eight sums would leave gaps.
+struct VnniTile : IntegerTile {
+  static constexpr int kQueries = 6;
+};
+
+struct Int8Tile : VnniTile {
   using Element = int8_t;
   static constexpr int kHalfLevels = 128, kFeaturesACycle = 60;
   static constexpr Unsigned kUnsigned = Unsigned::kQueries;
@@ -13,7 +18,7 @@ struct Int8Tile : IntegerTile {
   }
 };
 
-struct Int16Tile : IntegerTile {
+struct Int16Tile : VnniTile {
   using Element = int16_t;
   static constexpr int kHalfLevels = 32768, kFeaturesACycle = 30;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;

@@ -8,7 +8,12 @@ namespace {
 // bytes of each side are separated once for the whole tile.
 struct Int8Tile : IntegerTile {
   using Element = int8_t;
-  static constexpr int kQueries = 4, kHalfLevels = 127, kFeaturesACycle = 16;
+#ifdef __clang__
+  static constexpr int kQueries = 3;  // it interleaves the queries' steps, and four would spill
+#else
+  static constexpr int kQueries = 4;
+#endif
+  static constexpr int kHalfLevels = 127, kFeaturesACycle = 16;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static int8x8_t even(Vec words) { return vmovn_s16(vreinterpretq_s16_s32(words)); }
   static int8x8_t odd(Vec words) { return vshrn_n_s16(vreinterpretq_s16_s32(words), 8); }
