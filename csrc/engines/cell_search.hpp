@@ -20,14 +20,14 @@ class CellSearch : public Allocated {
 
  public:
   bool prepare(const fnn_source& source) {
-    wanted_cells_ = source.cells;
+    wanted_cells_ = source.cells, threads_ = source.threads;
     return screen_.prepare(source);
   }
 
   int64_t next_round() {
     if (step_ == kScreen) {
       if (const int64_t tasks = screen_.next_round()) return tasks;
-      if (!cells_.prepare(screen_.tiled(), wanted_cells_)) return -1;
+      if (!cells_.prepare(screen_.tiled(), wanted_cells_, threads_)) return -1;
       step_ = kCells;
     }
     if (step_ == kCells) {
@@ -104,22 +104,18 @@ class CellSearch : public Allocated {
     bool find_bounds() {
       Buffer<float> row(cells_.count);
       for (int64_t c = 0; c < cells_.count; ++c) least_bounds_[c] = HUGE_VALF;
+      const auto take = [&](int64_t i, int32_t own, const int32_t* scores) {
+        cells_.distance_bounds(scores, own_cells_[i] = own, row);
+        row[own] = HUGE_VALF;
+        float* __restrict least = least_bounds_, * __restrict column = bounds_ + i;
+        const float* bounds = row;
+        const int64_t cells = cells_.count, stride = stride_;
+        for (int64_t c = 0; c < cells; ++c) least[c] = lesser(least[c], bounds[c]);
+        FNN_UNROLL
+        for (int64_t c = 0; c < cells; ++c) column[c * stride] = bounds[c];
+      };
       return row &&
-             cells_.for_each_nearest(screening_.words(0), screen_.query_words(), count_,
-                                     [&](int64_t i, int32_t own, const int32_t* scores) {
-                                       own_cells_[i] = own;
-                                       cells_.distance_bounds(
-                                           scores, own, screening_.tile_query(i).squared_norm, row);
-                                       row[own] = HUGE_VALF;
-                                       float* __restrict least = least_bounds_;
-                                       const float* bounds = row;
-                                       const int64_t cells = cells_.count, stride = stride_;
-                                       for (int64_t c = 0; c < cells; ++c)
-                                         least[c] = lesser(least[c], bounds[c]);
-                                       float* column = bounds_ + i;
-                                       for (int64_t c = 0; c < cells; ++c)
-                                         column[c * stride] = bounds[c];
-                                     });
+             cells_.for_each_nearest(screening_.words(0), screen_.query_words(), count_, take);
     }
 
     // Lists the queries that reach this cell, and returns their number. Bits compare as below.
@@ -195,7 +191,7 @@ class CellSearch : public Allocated {
   };
 
   enum { kScreen, kCells, kPanels } step_ = kScreen;
-  int64_t wanted_cells_;
+  int64_t wanted_cells_, threads_;
   AnyScreen screen_;
   Cells<D, Tile> cells_;
 };

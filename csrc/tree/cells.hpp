@@ -18,7 +18,7 @@ class Cells {
   static constexpr int64_t kPanelRows = Panels<Tile>::kRows;
 
  public:
-  bool prepare(const Tiled& screen, int64_t wanted) {
+  bool prepare(const Tiled& screen, int64_t wanted, int64_t threads) {
     const int64_t rows = screen.rows.count;
     screen_ = &screen, width_ = screen.rows.width;
     count = clamped<int64_t>(wanted, 1, rows);
@@ -26,10 +26,10 @@ class Cells {
     centres.shape(width_, screen.panels.half_levels, screen.panels.run_words);
     if (!centres.allocate(count)) return false;
     stride = centres.count * kPanelRows;
+    tables_ = clamped<int64_t>(kMostLeads / (count * stride), 1, threads);
     if (!points_.allocate(count * width_) || !squared_norms_.allocate(stride) ||
-        !cell_of_.allocate(rows) || !squared_distances_.allocate(rows) ||
-        !positions.allocate(count) || !radii_.allocate(stride) ||
-        !per_separation_.allocate(count * stride)) {
+        !cell_of_.allocate(rows) || !positions.allocate(count) ||
+        !leads_.allocate(tables_ * count * stride) || !planes_.allocate(2 * count * stride)) {
       return false;
     }
     for (int64_t c = 0; c < count; ++c) {
@@ -38,57 +38,50 @@ class Cells {
     return true;
   }
 
-  // Rounds on a sample move the centres, and the last assigns all the rows.
+  // Rounds on a sample move the centres. Later ones assign all the rows, a part at a time, with a
+  // task for each table of leads.
   int64_t next_round() {
-    if (round_ > kMoves) return 0;
-    if ((round_ && !move_centres()) || !pack_centres()) return -1;
-    assigned_ = ++round_ > kMoves ? screen_->rows.count : sample_;
-    return divide_up(assigned_, kRowsATask);
+    if (moves_ <= kMoves) {
+      if ((moves_ && !move_centres()) || !pack_centres()) return -1;
+      if (++moves_ <= kMoves) return divide_up(sample_, kGroup);
+    }
+    const int64_t size = tables_ * round_up(1 + kWorkATask / (stride * (width_ + 16)), kGroup);
+    part_ = {part_.end, lesser(part_.end + size, screen_->rows.count)};
+    return part_.size() ? tables_ : 0;
   }
 
   bool run(int64_t task) {
-    const int64_t begin = task * kRowsATask, total = lesser(kRowsATask, assigned_ - begin);
-    Buffer<Word> words(total * centres.query_words);
-    double squared_norms[kRowsATask];
-    return words &&
-           screen_->encode_queries(
-               screen_->rows, total, [&](int64_t n) { return sample_row(begin + n, assigned_); },
-               words,
-               [&](int64_t n, const Narrowed& row) { squared_norms[n] = row.squared_norm; }) &&
-           for_each_nearest(words, centres.query_words, total,
-                            [&](int64_t n, int32_t cell, const int32_t* scores) {
-                              cell_of_[begin + n] = cell;
-                              squared_distances_[begin + n] =
-                                  float(squared_norms[n] - 2.0 * scores[cell] + 1);
-                            });
+    if (moves_ <= kMoves) {
+      return assign({task * kGroup, lesser((task + 1) * kGroup, sample_)}, sample_, nullptr);
+    }
+    int32_t* leads = leads_ + task * count * stride;
+    for (int64_t i = 0, end = part_.begin ? 0 : count * stride; i < end; ++i) leads[i] = INT32_MAX;
+    const auto start = [&](int64_t n) { return part_.begin + part_.size() * n / tables_; };
+    return assign({start(task), start(task + 1)}, screen_->rows.count, leads);
   }
 
   // Gives each cell whole panels of the screen, with cells that are near each other close together.
   bool lay_out(Tiled& screen) {
+    const int64_t rows = screen.rows.count;
     Buffer<int64_t> sizes(count);
-    if (!sizes || !measure_separations()) return false;
+    if (!sizes || !place_planes()) return false;
     memset(sizes, 0, size_t(count) * sizeof(int64_t));
-    memset(radii_, 0, size_t(stride) * sizeof(float));
-    for (int64_t row = 0; row < assigned_; ++row) {
-      ++sizes[cell_of_[row]];
-      radii_[cell_of_[row]] = greater(radii_[cell_of_[row]], squared_distances_[row]);
-    }
+    for (int64_t row = 0; row < rows; ++row) ++sizes[cell_of_[row]];
     int64_t end = 0;
     for (int64_t cell = 0; cell >= 0;) {
-      radii_[cell] = sqrtf(radii_[cell]) * (1 + kMargin);
       positions[cell] = {end, end};
       end += round_up(sizes[cell], kPanelRows), sizes[cell] = -1;
-      const float* closeness = per_separation_ + cell * stride;
+      const float* closeness = planes_ + 2 * cell * stride;
+      float closest = -1;
       cell = -1;
       for (int64_t c = 0; c < count; ++c) {
-        if (sizes[c] >= 0 && (cell < 0 || closeness[c] > closeness[cell])) cell = c;
+        if (FNN_RARELY((closeness[c] > closest) & (sizes[c] >= 0))) closest = closeness[cell = c];
       }
     }
     if (end > INT32_MAX || !screen.lay_out(end)) return false;
     memset(screen.order, -1, size_t(end) * sizeof(int32_t));
-    for (int32_t row = 0; row < assigned_; ++row)
-      screen.order[positions[cell_of_[row]].end++] = row;
-    points_.release(), cell_of_.release(), squared_distances_.release();
+    for (int32_t row = 0; row < rows; ++row) screen.order[positions[cell_of_[row]].end++] = row;
+    points_.release(), cell_of_.release(), leads_.release();
     return true;
   }
 
@@ -109,18 +102,17 @@ class Cells {
   // From a query's scores, writes for each cell a number that |q^ - x^| reaches for all its rows x.
   //
   // Let a be the query's nearest cell and c the row's. The difference f(p) of a point's scores for
-  // a and for c is p.(a - c) plus a constant, and f(x^) <= 0. So f(q^) <= (q^ - x^).(a - c), and
-  // |q^ - x^| >= f(q^) / |a - c|: the distance to the plane between the cells. Also, by the
-  // triangle inequality, |q^ - x^| >= |q^ - c| - radius, where |q^ - c|^2 >= |q^|^2 - 2 score. The
-  // whole numbers are exact, and each term has under six roundings of 2^-24, which kMargin covers.
+  // a and for c is p.(a - c) plus a constant. The *lead* of c over a is the least -f(x^) of its
+  // rows. So f(q^) + lead <= (q^ - x^).(a - c), and |q^ - x^| >= (f(q^) + lead) / |a - c|: the
+  // distance to a plane that touches the cell. f is half a difference of squared distances, give or
+  // take 1, so it fits 32 bits. Both terms are exact and not negative, and then take under eight
+  // roundings of 2^-24, which kMargin covers.
   FNN_INLINE void distance_bounds(const int32_t* __restrict scores, int32_t own,
-                                  double squared_norm, float* __restrict bounds) const {
-    const float *per_separation = per_separation_ + own * stride, *radii = radii_;
-    const double best = scores[own];
+                                  float* __restrict bounds) const {
+    const float *slopes = planes_ + 2 * own * stride, *offsets = slopes + stride;
+    const int32_t best = scores[own];
     for (int64_t c = 0, end = count; c < end; ++c) {
-      const float to_plane = float(best - scores[c]) * per_separation[c];
-      const float to_centre = sqrtf(greater(float(squared_norm - 2.0 * scores[c]), 0.0f));
-      bounds[c] = greater(to_plane * (1 - kMargin), to_centre * (1 - kMargin) - radii[c]);
+      bounds[c] = float(best - scores[c]) * slopes[c] + offsets[c];
     }
   }
 
@@ -130,7 +122,8 @@ class Cells {
   Buffer<Range> positions;  // of each cell's rows in the screen
 
  private:
-  static constexpr int64_t kSampleACell = 10, kMoves = 3, kRowsATask = 40 * Tile::kQueries;
+  static constexpr int64_t kSampleACell = 10, kMoves = 3, kGroup = 40 * Tile::kQueries;
+  static constexpr int64_t kMostLeads = 1 << 22, kWorkATask = 1 << 29;
 
   int64_t sample_row(int64_t n, int64_t total) const { return n * screen_->rows.count / total; }
 
@@ -176,30 +169,58 @@ class Cells {
     return true;
   }
 
-  // 1 / |a - c| for each pair of centres, or less. Equal centres have equal scores, so for them any
-  // finite value will do.
-  bool measure_separations() {
+  // Assigns these of `total` evenly spread rows to cells, and lowers the cells' leads if given.
+  bool assign(Range part, int64_t total, int32_t* leads) {
+    Buffer<Word> words(kGroup * centres.query_words);
+    const auto take = [&](int64_t n, int32_t cell, const int32_t* __restrict scores) {
+      cell_of_[part.begin + n] = cell;
+      if (!leads) return;
+      int32_t* __restrict row = leads + cell * stride;
+      const int32_t best = scores[cell];
+      for (int64_t a = 0, end = count; a < end; ++a) row[a] = lesser(row[a], best - scores[a]);
+    };
+    const auto row_of = [&](int64_t n) {
+      return leads ? part.begin + n : sample_row(part.begin + n, total);
+    };
+    for (; words && part.size() > 0; part.begin += kGroup) {
+      const int64_t size = lesser(kGroup, part.size());
+      if (!screen_->encode_queries(screen_->rows, size, row_of, words, [](int64_t, Narrowed) {}) ||
+          !for_each_nearest(words, centres.query_words, size, take)) {
+        return false;
+      }
+    }
+    return words;
+  }
+
+  // |a|^2 - 2 score + 1 is at least |a - c|^2. Equal centres have equal scores and a lead of 0, so
+  // for them any finite slope will do.
+  bool place_planes() {
     Buffer<Word> words(count * centres.query_words);
     for (int64_t a = 0; words && a < count; ++a) {
       centres.encode_query(points_ + a * width_, words + a * centres.query_words);
     }
-    return words && for_each_nearest(words, centres.query_words, count,
-                                     [&](int64_t a, int32_t, const int32_t* scores) {
-                                       const double squared_norm = squared_norms_[a];
-                                       float* __restrict row = per_separation_ + a * stride;
-                                       for (int64_t c = 0, end = count; c < end; ++c) {
-                                         row[c] =
-                                             1 / sqrtf(float(squared_norm - 2.0 * scores[c] + 1));
-                                       }
-                                     });
+    for (int64_t table = 1, size = count * stride; table < tables_; ++table) {
+      int32_t* __restrict leads = leads_, * __restrict others = leads_ + table * size;
+      for (int64_t i = 0; i < size; ++i) leads[i] = lesser(leads[i], others[i]);
+    }
+    const auto take = [&](int64_t a, int32_t, const int32_t* scores) {
+      const double squared_norm = squared_norms_[a];
+      float* __restrict slopes = planes_ + 2 * a * stride, * __restrict offsets = slopes + stride;
+      for (int64_t c = 0, end = count; c < end; ++c) {
+        slopes[c] = (1 - kMargin) / sqrtf(float(squared_norm - 2.0 * scores[c] + 1));
+      }
+      for (int64_t c = 0; c < count; ++c) offsets[c] = float(leads_[c * stride + a]) * slopes[c];
+    };
+    return words && for_each_nearest(words, centres.query_words, count, take);
   }
 
   const Tiled* screen_;
-  int64_t width_, sample_, assigned_, round_ = 0;
+  int64_t width_, sample_, tables_, moves_ = 0;
+  Range part_ = {0, 0};
   Buffer<double> points_, squared_norms_;  // of the centres
   Buffer<int32_t> cell_of_;
-  Buffer<float> squared_distances_;  // from each row to its centre, or 1 more
-  Buffer<float> radii_, per_separation_;
+  Buffer<int32_t> leads_;  // tables with a row for each cell: its leads over the others
+  Buffer<float> planes_;   // for each cell a, 1 / |a - c| and then lead / |a - c| for all c
 };
 
 }  // namespace
