@@ -1,59 +1,273 @@
-"""Show that the engine tests fail when a bound loses its margin.
+"""Show that the tests fail when a bound loses a margin. Run by `run.py mutate [WORDS]`.
 
-Each mutation is built from a copy of the tree. Run this with the Python in .venv after
-`python run.py test`; it takes under a minute a mutation.
+A copy of the sources is patched so that each margin can be taken away at run time, and is built
+once, without optimisation. Each mutation whose name holds one of the WORDS, or else every one, then
+gets a run of the tests that must catch it.
+
+These allowances have no mutation of their own, because no input is known to need them. They are
+there to complete a proof.
+- 1e-300 for a key's underflow, in the compiled screens. Scales are under 1e135, so on the grid it
+  is far below the allowances beside it. The same holds for 2^-120 a term in the product bound.
+- A float cutoff's 2^-23, and the NumPy floor's `nextafter`: the slack is several times as much.
+- The 1e-9 on Gershgorin's bound, which the head's own rounding error exceeds.
+- The sparse screens' limit of 2^20 terms, and the worst case in any slack's count of terms.
+  Rounding errors mostly cancel, so the tests show that a slack is needed, but not how much.
+- The 1e-150 on a band's norms: values that small are refused or scaled before they get there.
+Where two allowances cover for each other, one mutation takes both.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
-import tempfile
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-CERTAIN_RESIDUALS = "sqrt(squared_reach(limit, scale)) + residuals"
+WORK = ROOT / "build" / "mutated"
+TESTS = "tests/kernels/test_margins.py"
 
-# Each is a list of replacements in csrc/bounds.hpp.
-MUTATIONS = {
-    "none": [],
-    "no residual of the row": [(CERTAIN_RESIDUALS, f"{CERTAIN_RESIDUALS} - row_residual")],
-    "no residual of the query": [(CERTAIN_RESIDUALS, f"{CERTAIN_RESIDUALS} - query.residual")],
-    "no outward rounding": [("distance * (1 + 1e-8) + 1e-6", "distance"), ("(1 + 2e-9)", "1")],
-    "bar at the lowest score kept": [("lowest_kept - 1", "lowest_kept")],
-    "no float32 slack": [("(2.25 * double(terms) + 16)", "0 * double(terms)")],
-    "no guard against overflow": [("(1.5 * double(width))", "(0.1 * double(width))")],
-    "no guard against saturation": [("PairedBytes = 90", "PairedBytes = 128")],
+BOUND, EUCLIDEAN = "csrc/screen/bound.hpp", "csrc/screen/euclidean_bound.hpp"
+PRODUCT, MANHATTAN = "csrc/screen/product_bound.hpp", "csrc/screen/manhattan_bound.hpp"
+PANELS, HEAD = "csrc/screen/panels.hpp", "csrc/screen/head.hpp"
+CELLS, SYMMETRIC = "csrc/tree/cells.hpp", "csrc/engines/symmetric_scan.hpp"
+INVERTED, METRICS = "csrc/screen/inverted.hpp", "csrc/metrics/metrics.hpp"
+NUMPY = "src/fastnn/_backends/numpy/screen.py"
+
+
+class Mutation(NamedTuple):
+    name: str
+    tests: str
+    """Words that the names of the tests all hold."""
+    edits: list[tuple[str, str, str]]
+    """Each is a file, text that it has once with an expression in «», and what replaces that."""
+    backend: str | None = None
+    """The only one that has the margin."""
+
+
+def mutation(name: str, tests: str, *edits: tuple[str, str, str], on: str | None = None):
+    return Mutation(name, tests, list(edits), on)
+
+
+NO_FLOAT_MINIMUM = (BOUND, "0x1p-23 - «2.0 * FLT_MIN»", "0")
+NO_FLOAT_SLACK = (EUCLIDEAN, "«(2.25 * double(terms) + 16)» * 0x1p-24", "0")
+NO_FLOAT_UNDERFLOW = (EUCLIDEAN, "rows.scale) + «kUnderflow»", "0")
+
+# fmt: off
+MUTATIONS = [
+    mutation("euclidean: the query's residual", "rounding_along int8",
+             (EUCLIDEAN, "reach + «query.residual» + rows.residual", "0")),
+    mutation("euclidean: the rows' residual", "rounding_along int8",
+             (EUCLIDEAN, "reach + query.residual + «rows.residual»", "0")),
+    mutation("euclidean: rounding in float64", "whole_numbers int8",
+             (EUCLIDEAN, "radius = «distance * (1 + 1e-8) + 1e-6»", "distance"),
+             (EUCLIDEAN, "«(1 + 2e-9)» * scale", "1")),
+    mutation("whole scores: a cutoff below the lowest kept", "whole_numbers int8",
+             (BOUND, "ceil(lowest) - «1»", "0")),
+    mutation("whole scores: overflow of 32 bits", "opposite_corners int16",
+             (BOUND, "(«2.0» * double(width))", "1.0")),
+    mutation("whole scores: saturation of byte pairs", "opposite_corners int8",
+             (BOUND, "lesser<double>(«of_tile»,", "greater(of_tile, 100)"), on="avx2"),
+    mutation("16-bit sums: the safe norm", "overflow_16",
+             (PANELS, "«32767 * 32767» / largest", "INT32_MAX"), on="avx2"),
+    mutation("16-bit sums: a saturated norm", "overflow_16",
+             (PANELS, "lesser<int64_t>(«65534»,", "65535"), on="avx2"),
+    mutation("float: slack", "rounding_along float32", NO_FLOAT_SLACK),
+    mutation("float: underflow", "squares_that_float32_loses -float32",
+             NO_FLOAT_UNDERFLOW, NO_FLOAT_MINIMUM),
+    mutation("float: clipping", "cannot_hold -float32",
+             ("csrc/screen/grid.hpp", ": «-kLargestFloatCoordinate»;", "-1e300"),
+             ("csrc/screen/grid.hpp", ": «kLargestFloatCoordinate»;", "1e300")),
+    mutation("guesses: the final check", "wrong_guess",
+             ("csrc/screen/screening.hpp", "«query.cutoff <= certain_cutoff(i)»", "true")),
+
+    mutation("product: the query's residual", "rows_on_the_grid int8",
+             (PRODUCT, "return «query.residual» * norm", "0")),
+    mutation("product: the rows' residual", "products_along int8",
+             (PRODUCT, "query.norm * «rows.residual» +", "0")),
+    mutation("product: rounding in float64", "rows_on_the_grid int",
+             (PRODUCT, "kWhole ? «1e-8» :", "0")),
+    mutation("product: rounding in float32", "products_along float32",
+             (PRODUCT, "«(1.25 * terms + 8)» * 0x1p-24", "0")),
+    mutation("product: rounding of the offset", "far_from_the_origin",
+             (PRODUCT, "- query.offset - «query.offset_error»", "0")),
+    mutation("product: a grid that clips no row", "products_along int8",
+             ("csrc/screen/screen.hpp", "«(1 - 1e-9)» / extent", "1.1")),
+    mutation("product: the norms of bands", "a_band",
+             ("src/fastnn/_backends/native/bands.py", "* «(1 + 1e-8)»", "1")),
+
+    mutation("manhattan: the query's residual", "rounding_along manhattan",
+             (MANHATTAN, "rows.scale + «query.residual» + rows.residual", "0")),
+    mutation("manhattan: the rows' residual", "rounding_along manhattan",
+             (MANHATTAN, "rows.scale + query.residual + «rows.residual»", "0")),
+    mutation("manhattan: rounding in float64", "rounding_along manhattan",
+             (MANHATTAN, "«distance * (1 + 1e-8) + 1e-6»", "distance")),
+
+    mutation("head: axes that overlap", "axes_that_overlap",
+             (HEAD, "largest = greater(largest, «sum»)", "products[axis * stride + axis]")),
+    mutation("head: rounding of its coordinates", "heads_as_far",
+             (HEAD, "head_error_ = «1e-6»", "0")),
+    mutation("head: the rows' residual at full width", "rounding_along head",
+             (HEAD, "greater(summary_.residual, «residuals_[task]»)", "0")),
+
+    mutation("cells: rounding in float32", "edges_of_cells",
+             (CELLS, "sqrtf(radii_[cell]) * «(1 + kMargin)»", "1"),
+             (CELLS, "to_plane * «(1 - kMargin)»", "1"),
+             (CELLS, "to_centre * «(1 - kMargin)»", "1")),
+    mutation("cells: a radius, for a centre of odd norm", "edges_of_cells",
+             (CELLS, "2.0 * scores[cell] + «1»", "0")),
+    mutation("cells: a separation, for a centre of odd norm", "planes_between",
+             (CELLS, "2.0 * scores[c] + «1»", "0")),
+    mutation("cells: the reach, for a row of odd norm", "edges_of_cells",
+             (EUCLIDEAN, "2.0 * cutoff - «1»", "2")),
+
+    mutation("symmetric: a pair just above its row's cutoff", "both_ends",
+             (SYMMETRIC, "+ «bias(block, i)», INT32_MIN", "bias(block, i) + 1")),
+    mutation("symmetric: a cutoff below 32 bits", "both_ends",
+             (SYMMETRIC, "bias(block, i), «INT32_MIN»", "INT64_MIN")),
+
+    mutation("tree: a box that ties", "box_that_ties",
+             ("csrc/engines/tree_search.hpp", "«node.first_row[child]»", "INT32_MAX")),
+    mutation("minkowski: rounding", "minkowski_totals", (METRICS, "«(1 + 1e-6)»", "1")),
+    mutation("minkowski: underflow", "minkowski_totals", (METRICS, ": widened) + «1e-300»", "0")),
+    mutation("missing values: rounding", "missing_values", (METRICS, "«(1 + 1e-15)»", "1")),
+    mutation("missing values: underflow", "missing_values", (METRICS, "1e-15) + «1e-300»", "0")),
+
+    mutation("inverted: slack of distances", "rounding_along inverted", NO_FLOAT_SLACK),
+    mutation("inverted: underflow of distances", "squares_that_float32_loses inverted",
+             NO_FLOAT_UNDERFLOW, NO_FLOAT_MINIMUM),
+    mutation("inverted: clipping", "cannot_hold inverted",
+             ("csrc/engines/inverted_search.hpp",
+              "«clamped(queries_.values[entry] * scale, -kLargestFloatCoordinate, "
+              "kLargestFloatCoordinate)»", "queries_.values[entry] * scale")),
+    mutation("inverted: slack of products", "products_along inverted",
+             (INVERTED, "«(1.25 * double(terms) + 8)»", "0")),
+    mutation("inverted: underflow of products", "products_that_float32_loses",
+             (INVERTED, "row_scale - «0x1p-100»", "0"), NO_FLOAT_MINIMUM),
+
+    mutation("numpy: slack of distances", "numpy_screen rounding sqeuclidean",
+             (NUMPY, "squares * ((«self._slack» - 1) / 2)", "0"),
+             (NUMPY, "squares * ((1 - «self._slack») / 2)", "0"), on="numpy"),
+    mutation("numpy: slack of products", "numpy_screen rounding inner_product",
+             (NUMPY, "«self._slack» * self._query_margins", "0"), on="numpy"),
+    mutation("numpy: underflow", "numpy_screen underflow",
+             (NUMPY, "* scales + «underflow»", "0"), on="numpy"),
+    mutation("numpy: overflow", "numpy_screen overflow",
+             (NUMPY, "<= «_LARGEST_SCALED_SQUARE»", "np.inf"), on="numpy"),
+    mutation("numpy: slack of sparse distances", "numpy_sparse",
+             ("src/fastnn/_backends/numpy/sparse.py", "«screen.slack(terms, terms, np.float64)»",
+              "0"), on="numpy"),
+    mutation("numpy: products of whole numbers", "numpy_products",
+             ("src/fastnn/_backends/numpy/exact_products.py", "«2**52» / width", "2**58"),
+             on="numpy"),
+]
+# fmt: on
+
+# Not a global: code that ran at load time could use instructions that the CPU lacks.
+CHOSEN_IN_CPP = """
+#include <stdlib.h>
+static inline int fnn_mutation() {
+  static const int number = atoi(getenv("FASTNN_MUTATION"));
+  return number;
 }
+"""
 
 
-def tests_pass(tree: Path) -> bool:
-    target = tree / "installed"
-    shutil.rmtree(target, ignore_errors=True)
+def place_of(text: str, file: str, marked: str) -> tuple[int, int]:
+    """Where the marked expression lies. Any white space matches any other."""
+    parts = [r"\s+".join(map(re.escape, part.split(" "))) for part in re.split("[«»]", marked)]
+    matches = list(re.finditer("{}({}){}".format(*parts), text))
+    if len(matches) != 1:
+        sys.exit(f"{file} has `{marked}` {len(matches)} times, not once: update {__file__}")
+    return matches[0].span(1)
+
+
+def patched(file: str, edits: list[tuple[int, str, str]]) -> str:
+    text = (ROOT / file).read_text(encoding="utf-8")
+    choices = defaultdict(list)
+    for number, marked, replacement in edits:
+        choices[place_of(text, file, marked)].append((number, replacement))
+    limit = len(text)
+    for begin, end in sorted(choices, reverse=True):
+        if end > limit:
+            sys.exit(f"two mutations overlap at `{text[begin:limit]}` in {file}")
+        expression, limit = text[begin:end], begin
+        for number, replacement in choices[begin, end]:
+            if file.endswith(".py"):
+                is_chosen = f"__import__('os').environ['FASTNN_MUTATION'] == '{number}'"
+                expression = f"(({replacement}) if {is_chosen} else ({expression}))"
+            else:
+                expression = f"(fnn_mutation() == {number} ? ({replacement}) : ({expression}))"
+        text = text[:begin] + expression + text[end:]
+    return text
+
+
+def build() -> None:
+    edits = defaultdict(list)
+    for number, each in enumerate(MUTATIONS, 1):
+        for file, marked, replacement in each.edits:
+            edits[file].append((number, marked, replacement))
+    texts = {file: patched(file, edits[file]) for file in edits}
+    texts["csrc/base/support.hpp"] = (ROOT / "csrc/base/support.hpp").read_text() + CHOSEN_IN_CPP
+
+    shutil.rmtree(WORK, ignore_errors=True)
+    tree, ignore = WORK / "tree", shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
+    for name in "csrc", "src":
+        shutil.copytree(ROOT / name, tree / name, ignore=ignore)
+    for path in filter(Path.is_file, ROOT.iterdir()):
+        shutil.copy(path, tree)
+    for file, text in texts.items():
+        (tree / file).write_text(text, encoding="utf-8")
     pip = "-m pip install -q --no-deps --no-build-isolation --config-settings=build-dir=build ."
-    pytest = "-m pytest -qx --tb=no --no-header tests/test_engines.py"
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = os.environ | {"FASTNN_REQUIRE_CORE": "1", "PYTHONPATH": str(target), "PATH": path}
-    unoptimised = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"  # builds sooner
-    build = [sys.executable, *pip.split(), unoptimised, "--target", str(target)]
-    subprocess.run(build, cwd=tree, env=variables, check=True)
-    status = subprocess.run([sys.executable, *pytest.split()], cwd=tree, env=variables).returncode
-    assert status in (0, 1), "the tests did not run"
-    return status == 0
+    unoptimised = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
+    command = [sys.executable, *pip.split(), unoptimised, "--target", str(WORK / "installed")]
+    subprocess.run(command, cwd=tree, env=os.environ | {"FASTNN_REQUIRE_CORE": "1"}, check=True)
+
+
+def python(number: int, *arguments: str) -> subprocess.CompletedProcess[str]:
+    variables = os.environ | {
+        "FASTNN_MUTATION": str(number),
+        "PYTHONPATH": str(WORK / "installed"),
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # they would take most of the time
+    }
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
+
+
+def pytest(number: int, selection: str) -> subprocess.CompletedProcess[str]:
+    options = "-m pytest -qx --tb=line --assert=plain -p no:cacheprovider -o addopts="
+    return python(number, *options.split(), "-k", selection, TESTS)
+
+
+def main(words: list[str]) -> None:
+    build()
+    backends = python(0, "-c", "import fastnn; print(*fastnn.available_backends())").stdout.split()
+    selections = {}
+    for number, each in enumerate(MUTATIONS, 1):
+        if words and not any(word in each.name for word in words):
+            continue
+        backend = each.backend or backends[0]
+        if backend not in backends or (backend == "portable" and not each.backend):
+            print(f"skipped   {each.name}: this CPU lacks the backend", flush=True)
+            continue
+        selections[number] = " and ".join([*each.tests.split(), backend])
+    if not selections:
+        sys.exit("no mutation was chosen")
+
+    unmutated = pytest(0, " or ".join(f"({selection})" for selection in selections.values()))
+    if unmutated.returncode:
+        sys.exit(f"{unmutated.stdout}{unmutated.stderr}The tests fail with no mutation.")
+    missed = []
+    for number, selection in selections.items():
+        name, done = MUTATIONS[number - 1].name, pytest(number, selection)
+        if done.returncode not in (0, 1):
+            sys.exit(f"{done.stdout}{done.stderr}The tests for `{name}` did not run to their end.")
+        print("caught   " if done.returncode else "MISSED   ", name, flush=True)
+        missed += [] if done.returncode else [name]
+    sys.exit(f"The tests passed without: {'; '.join(missed)}" if missed else 0)
 
 
 if __name__ == "__main__":
-    surprises = []
-    with tempfile.TemporaryDirectory() as folder:
-        tree = Path(folder) / "fastnn"
-        shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".*", "build", "dist", "*.so"))
-        for name, replacements in MUTATIONS.items():
-            source = (ROOT / "csrc/bounds.hpp").read_text()
-            for old, new in replacements:
-                assert source.count(old) == 1, f"bounds.hpp no longer has {old!r} just once"
-                source = source.replace(old, new)
-            (tree / "csrc/bounds.hpp").write_text(source)
-            print(f"== mutation: {name}", flush=True)
-            if tests_pass(tree) == bool(replacements):
-                surprises.append(name)
-    sys.exit(f"wrong outcome for: {', '.join(surprises)}" if surprises else 0)
+    main(sys.argv[1:])
