@@ -12,7 +12,6 @@ there to complete a proof.
 - The 1e-9 on Gershgorin's bound, which the head's own rounding error exceeds.
 - The sparse screens' limit of 2^20 terms, and the worst case in any slack's count of terms.
   Rounding errors mostly cancel, so the tests show that a slack is needed, but not how much.
-- The 1e-150 on a band's norms: values that small are refused or scaled before they get there.
 Where two allowances cover for each other, one mutation takes both.
 """
 
@@ -34,7 +33,7 @@ PRODUCT, MANHATTAN = "csrc/screen/product_bound.hpp", "csrc/screen/manhattan_bou
 PANELS, HEAD = "csrc/screen/panels.hpp", "csrc/screen/head.hpp"
 CELLS, SYMMETRIC = "csrc/tree/cells.hpp", "csrc/engines/symmetric_scan.hpp"
 INVERTED, METRICS = "csrc/screen/inverted.hpp", "csrc/metrics/metrics.hpp"
-NUMPY = "src/fastnn/_backends/numpy/screen.py"
+BANDS, NUMPY = "src/fastnn/_backends/native/bands.py", "src/fastnn/_backends/numpy/screen.py"
 
 
 class Mutation(NamedTuple):
@@ -95,8 +94,8 @@ MUTATIONS = [
              (PRODUCT, "- query.offset - «query.offset_error»", "0")),
     mutation("product: a grid that clips no row", "products_along int8",
              ("csrc/screen/screen.hpp", "«(1 - 1e-9)» / extent", "1.1")),
-    mutation("product: the norms of bands", "a_band",
-             ("src/fastnn/_backends/native/bands.py", "* «(1 + 1e-8)»", "1")),
+    mutation("bands: rounding of norms", "band_that_only", (BANDS, "* «(1 + 1e-8)»", "1")),
+    mutation("bands: underflow of norms", "band_whose", (BANDS, "1e-8) + «1e-150»", "0")),
 
     mutation("manhattan: the query's residual", "rounding_along manhattan",
              (MANHATTAN, "rows.scale + «query.residual» + rows.residual", "0")),
@@ -107,6 +106,8 @@ MUTATIONS = [
 
     mutation("head: axes that overlap", "axes_that_overlap",
              (HEAD, "largest = greater(largest, «sum»)", "products[axis * stride + axis]")),
+    mutation("head: axes that are too long", "axes_whose",
+             (HEAD, "«squares > 32767.0 * 32767»", "false")),
     mutation("head: rounding of its coordinates", "heads_as_far",
              (HEAD, "head_error_ = «1e-6»", "0")),
     mutation("head: the rows' residual at full width", "rounding_along head",
@@ -213,11 +214,8 @@ def build() -> None:
     texts["csrc/base/support.hpp"] = (ROOT / "csrc/base/support.hpp").read_text() + CHOSEN_IN_CPP
 
     shutil.rmtree(WORK, ignore_errors=True)
-    tree, ignore = WORK / "tree", shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
-    for name in "csrc", "src":
-        shutil.copytree(ROOT / name, tree / name, ignore=ignore)
-    for path in filter(Path.is_file, ROOT.iterdir()):
-        shutil.copy(path, tree)
+    tree, unwanted = WORK / "tree", [".*", "build", "dist", "wheelhouse", "*.so", "__pycache__"]
+    shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(*unwanted))
     for file, text in texts.items():
         (tree / file).write_text(text, encoding="utf-8")
     pip = "-m pip install -q --no-deps --no-build-isolation --config-settings=build-dir=build ."

@@ -214,6 +214,7 @@ BAD_AXES = {
     "short": lambda rng, good: rng.integers(-1, 2, good.shape, dtype=np.int16),
     "unequal": lambda rng, good: good // 4 ** np.arange(len(good), dtype=np.int16)[:, None],
     "longest": lambda rng, good: 32767 * np.eye(*good.shape, dtype=np.int16),
+    "too long": lambda rng, good: rng.integers(-32768, 32768, good.shape, dtype=np.int16),
     "too many": lambda rng, good: rng.integers(-4000, 4000, (95, good.shape[1]), dtype=np.int16),
 }
 

@@ -65,7 +65,6 @@ def test_a_single_task_is_cut_short(kernel, rng):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=False, reason="each round puts off the next look for a signal")
 @every(*SYMMETRIC)
 def test_many_short_rounds_are_cut_short(kernel, rng):
     rows = overlapping_rows(rng, 60_000, 16)

@@ -135,6 +135,13 @@ def test_a_band_that_only_just_reaches(backend, rng):
     assert fastnn.Index(rows, metric="inner_product").count(queries, radii).tolist() == [1] * 30
 
 
+def test_a_band_whose_norms_underflow(backend, rng):
+    rows = np.vstack([np.full((500, 2), -1.0), 1e-170 * rng.random((600, 2))])
+    queries = 1e20 * rng.random((4, 2))
+    radii = np.sort(oracle.keys(rows, queries, "inner_product"))[:, 2]
+    assert fastnn.Index(rows, metric="inner_product").count(queries, radii).tolist() == [3] * 4
+
+
 @every(*CELLS)
 @pytest.mark.parametrize("span", [120, 175, 250, 20_000])
 def test_rows_on_the_edges_of_cells(kernel, span, rng):
@@ -168,6 +175,12 @@ def test_heads_as_far_apart_as_their_rows(kernel, rng):
 def test_axes_that_overlap(kernel, rng):
     rows, queries = rng.normal(size=(2, 15, 2))
     check_pairs(kernel, rows, queries, axes=np.int16([[30000, 0], [29000, 5000], [29000, -5000]]))
+
+
+@every("head cells")
+def test_axes_whose_products_overflow(kernel, rng):
+    rows, queries = rng.normal(size=(2, 15, 1)) * np.ones(4)
+    check_pairs(kernel, rows, queries, axes=np.int16([[32767, 32767, 32767, 32767]]))
 
 
 @every(*SYMMETRIC)
