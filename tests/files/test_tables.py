@@ -430,6 +430,12 @@ def test_compressed_files(read, suffix):
         read(COMPRESSORS[suffix](CLEAN.encode() + b"1,2,\xe9\n"), suffix)
 
 
+@pytest.mark.parametrize("suffix", [*COMPRESSORS, ".tar"])
+def test_plain_text_under_a_compressed_name_is_read(read, suffix):
+    table = read(CLEAN, suffix)
+    assert (table.features.tolist(), table.labels.tolist()) == (FEATURES, LABELS)
+
+
 def test_an_archive_of_two_tables_is_refused(read):
     with pytest.raises(ValueError, match=r"cannot be unpacked .*a\.csv"):
         read(zipped(("a.csv", CLEAN), ("b.csv", CLEAN)), ".zip")

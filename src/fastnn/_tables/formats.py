@@ -6,12 +6,13 @@ from pathlib import Path
 from fastnn._tables.errors import TableError
 
 _EXPORT = "export its table as CSV"
+PACKED = rb"PK\x03\x04|\x1f\x8b|BZh\d1AY&|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ][ 0]"
 # How a file starts: what it is, and the function that loads it or else what to do.
 _FORMATS = {
     rb"%PDF-": ("a PDF", _EXPORT),
     rb"PK\x03\x04.*(xl/|\[Content_T|opendoc)|\xd0\xcf\x11": ("a workbook", "pandas.read_excel"),
     rb"PK\x03\x04.*\.npy|\x93NUMPY": ("a NumPy file", "numpy.load"),
-    rb"PK\x03\x04|\x1f\x8b|BZh\d1AY&|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ][ 0]": (
+    PACKED: (
         "an archive or a compressed file",
         "unpack it (a single table is read from a name ending in .gz, .bz2, .xz or .zip)",
     ),

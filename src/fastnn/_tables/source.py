@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ from typing import IO, Any, NamedTuple
 from fastnn._base.extras import needs_extra
 from fastnn._inputs.cells import tidy
 from fastnn._tables.errors import TableError
+from fastnn._tables.formats import PACKED
 
 SPACES = " "
 """The separator that stands for any run of spaces and tabs."""
@@ -97,9 +99,9 @@ class Source:
             file.readline()
             # Given a path, pandas reads on several threads, but miscounts lines in odd preambles.
             is_plain = self.skip <= 1 and file.newlines in ("\n", "\r\n")
-            if is_plain and width <= WIDE and not self._is_packed():
+            if is_plain and width <= WIDE and not self._compression():
                 origin: Any = self.path.absolute()
-                options.update(skiprows=self.skip, encoding=self.encoding)
+                options.update(skiprows=self.skip, encoding=self.encoding, compression=None)
             else:
                 origin = stack.enter_context(self._open())
             try:
@@ -140,19 +142,21 @@ class Source:
 
     @contextmanager
     def _open_bytes(self) -> Iterator[IO[bytes]]:
-        """Decompressed as read_csv does it, by the file's name."""
-        opener = _pandas().io.common.get_handle
+        opener, compression = _pandas().io.common.get_handle, self._compression()
         try:
-            with opener(self.path.absolute(), "rb", compression="infer", is_text=False) as opened:
-                yield opened.handle
+            with opener(self.path.absolute(), "rb", compression=compression, is_text=False) as file:
+                yield file.handle
         except Exception as error:  # each decompressor has its own kinds
-            if not self._is_packed() or isinstance(error, TableError | UnicodeError | MemoryError):
+            if not compression or isinstance(error, TableError | UnicodeError | MemoryError):
                 raise
             cause = f"{self.path} cannot be unpacked ({error})"
             raise TableError(cause, "fetch it again, or unpack or rename it") from error
 
-    def _is_packed(self) -> bool:
-        return _pandas().io.common.infer_compression(self.path, "infer") is not None
+    def _compression(self) -> str | None:
+        """By the name, as in read_csv; but a browser may unpack a download and keep its name."""
+        with self.path.open("rb") as file:
+            is_packed = re.match(PACKED, file.read(512), re.DOTALL)
+        return _pandas().io.common.infer_compression(self.path, "infer") if is_packed else None
 
     @contextmanager
     def _open(self) -> Iterator[io.TextIOWrapper]:
