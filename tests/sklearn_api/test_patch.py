@@ -101,6 +101,13 @@ CALLS = {
     "Isomap": lambda: manifold.Isomap(n_neighbors=9).fit(NARROW[:80]).dist_matrix_,
     "argmin": lambda: metrics.pairwise_distances_argmin(QUERIES, WIDE, axis=0),
     "argmin_min": lambda: metrics.pairwise_distances_argmin_min(QUERIES, WIDE, metric="cosine"),
+    "argmin of frames": lambda: metrics.pairwise_distances_argmin_min(
+        pd.DataFrame(QUERIES, dtype="f4"), pd.DataFrame(WIDE, dtype="f4")
+    ),
+    "argmin in Fortran order": lambda: metrics.pairwise_distances_argmin_min(
+        np.asfortranarray(QUERIES, "f4"), WIDE.astype("f4"), metric="manhattan"
+    ),
+    "Birch": lambda: cluster.Birch(n_clusters=None).fit(WIDE).predict(QUERIES),
     "squared": lambda: metrics.pairwise_distances_argmin_min(
         QUERIES, WIDE, metric_kwargs={"squared": True}
     ),
@@ -143,6 +150,7 @@ LEFT = {
     "tiny": lambda: NEAREST().fit(NARROW * 1e-153).kneighbors(return_distance=False),
     "degrees": lambda: NEAREST(metric="haversine").fit(NARROW[:, :2] * 90).kneighbors(),
     "huge argmin": lambda: metrics.pairwise_distances_argmin(WIDE, WIDE * 1e151, metric="cosine"),
+    "huge frame": lambda: metrics.pairwise_distances_argmin(pd.DataFrame(WIDE * 1e151), WIDE),
     "imputer": lambda: impute.KNNImputer(
         metric=lambda a, b, **_: np.nansum(abs(a - b))
     ).fit_transform(GAPS[:9]),

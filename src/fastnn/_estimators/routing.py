@@ -38,6 +38,9 @@ from fastnn._search.exact_index import ExactIndex, own_rows
 
 _log = logging.getLogger("fastnn.sklearn")
 _DECLINED = (ValueError, TypeError)
+_BY_PRODUCT = ("cosine", "euclidean", "l2")  # scikit-learn's fallback keeps float32 for these
+_ARGMIN_METRICS = (*_BY_PRODUCT, "sqeuclidean", "manhattan", "cityblock", "l1")
+_NORM_HINTS = ("X_norm_squared", "Y_norm_squared")  # Birch passes one, to save a sum
 
 
 def kneighbors(original: Any) -> Any:
@@ -95,9 +98,13 @@ def imputer_transform(original: Any) -> Any:
 def argmin(original: Any) -> Any:
     """`pairwise_distances_argmin` and `pairwise_distances_argmin_min` use this class."""
 
-    def ours(X: Any, Y: Any, metric: Any, params: Any) -> tuple[Floats, Ints]:
+    def ours(X: Any, Y: Any, metric: Any, params: Any) -> tuple[Array, Ints]:
+        if metric == "euclidean" and params:
+            params = {name: value for name, value in params.items() if name not in _NORM_HINTS}
         searched = _metric(metric, params, Y)
         distances, rows = _nearest(X, Y, 1, searched)
+        if metric in _BY_PRODUCT and not original.is_usable_for(X, Y, metric):
+            return distances.astype(np.result_type(X.dtype, Y.dtype), copy=False), rows
         return _as_given(distances, searched, Y, X), rows
 
     def theirs(X: Any, Y: Any, metric: Any, params: Any) -> Any:
@@ -109,9 +116,9 @@ def argmin(original: Any) -> Any:
     class ArgKmin(original):  # type: ignore[misc]
         @classmethod
         def is_usable_for(cls, X: Any, Y: Any, metric: Any) -> bool:
-            # scikit-learn's own class lacks the cosine metric.
+            # scikit-learn's own class lacks the cosine metric, and a DataFrame's Fortran order.
             return bool(original.is_usable_for(X, Y, metric)) or (
-                metric == "cosine"
+                metric in _ARGMIN_METRICS
                 and get_config()["enable_cython_pairwise_dist"]
                 and all(isinstance(rows, np.ndarray) or issparse(rows) for rows in (X, Y))
             )
