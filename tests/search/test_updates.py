@@ -370,3 +370,16 @@ def test_searches_on_other_threads_never_see_half_a_change(backend):
         sys.setswitchinterval(interval)
     assert sorted(np.concatenate(given)) == list(range(100, 700))
     assert len(index) == 500
+
+
+@pytest.mark.parametrize("first", [20, 50])
+def test_more_rows_than_an_engine_can_number_are_streamed(backend, rng, monkeypatch, first):
+    monkeypatch.setattr("fastnn._search.exact_index.MOST_ROWS_AT_ONCE", 30)
+    rows = rng.normal(size=(60, 2))
+    index = fastnn.Index(rows[:first])
+    index.add(rows[first:55])
+    assert isinstance(segments(index)[0].index.rows, features.LazyRows)
+    index.add(rows[55:])
+    index.remove(range(25))
+    distances, places = oracle.search(rows[25:], None, 3)
+    oracle.assert_same(index.search(None, 3), (distances, places + 25))

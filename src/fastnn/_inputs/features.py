@@ -16,7 +16,7 @@ from fastnn._inputs.numbers import as_float64, reaches_2_53, warn_if_rounded
 from fastnn._inputs.sparse import check_scipy
 
 CHUNK_ELEMENTS = 2**24
-_MOST_ROWS_AT_ONCE = 2**31 - 2**10  # engines number rows in 32 bits
+MOST_ROWS_AT_ONCE = 2**31 - 2**17  # engines number rows, and their padding, in 32 bits
 MOST_FEATURES = 44_900_000
 """With values up to LARGEST, a sum of this many squared differences is still finite."""
 _NATIVE = frozenset(STORED_TYPES)
@@ -62,7 +62,7 @@ def is_streamed(array: Array) -> bool:
     owner: Any = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    return isinstance(owner, mmap.mmap) or len(array) > _MOST_ROWS_AT_ONCE
+    return isinstance(owner, mmap.mmap) or len(array) > MOST_ROWS_AT_ONCE
 
 
 def as_training(values: Any, name: str) -> Matrix:

@@ -102,6 +102,8 @@ def _units(rows: Rows | Csr, backend: Backend, threads: int) -> _Units:
     if isinstance(rows, Csr):
         units, norms = _sparse_units(rows)
     else:
+        assert rows.numbers is None  # only backends take subsets and divide by norms
+        assert rows.norms is None
         norms = backend.norms(rows.values, threads)
         if norms.min() >= _SUSPECT_NORM:
             return _Units(Rows(rows.values, norms), _NONE, _NONE)

@@ -18,7 +18,7 @@ from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
 from fastnn._contract.results import NeighborLists, RaggedLists
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import LazyRows, Matrix, slices
+from fastnn._inputs.features import MOST_ROWS_AT_ONCE, LazyRows, Matrix, slices
 from fastnn._search.checks import UNDERFLOWED, check_options, check_rows, refuse_underflow
 from fastnn._search.radius import as_thresholds, queries_a_batch
 from fastnn._search.searchers import dense_if_narrow, searcher_of
@@ -67,6 +67,8 @@ class ExactIndex:
     ) -> None:
         if in_place and isinstance(rows, LazyRows):
             rows = in_place_if_possible(rows)
+        if isinstance(rows, np.ndarray) and len(rows) > MOST_ROWS_AT_ONCE:
+            rows = LazyRows(rows, name)
         self.rows = rows
         self.metric = metric
         self.algorithm = one_of(algorithm, "algorithm", ALGORITHMS)
@@ -148,8 +150,6 @@ class ExactIndex:
         self, radius: Any, *, allowed: Array | None = None, threads: int | None = None
     ) -> tuple[Ints, Floats]:
         """The (p, 2) allowed rows i < j within `radius` of each other, in order, and their keys."""
-        if np.ndim(radius):
-            raise ValueError("radius must be one number, since a pair has two rows")
         count = len(self.rows)
         thresholds = as_thresholds(radius, self.metric, count)
         skip = own_rows(count)

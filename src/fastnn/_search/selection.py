@@ -80,13 +80,13 @@ class Selection:
 
     def pairs(self, radius: Any) -> tuple[Ints, Floats]:
         """As `ExactIndex.pairs`. The selection must have no mask."""
+        if np.ndim(radius):
+            raise ValueError("radius must be one number, since a pair has two rows")
         snapshot = self._snapshot
         if len(self._segments) == 1:
             ((segment, allowed),) = self._segments
             pairs, keys = segment.index.pairs(radius, allowed=allowed)
             return pairs if snapshot.whole else segment.numbers_at(pairs), keys
-        if np.ndim(radius):
-            raise ValueError("radius must be one number, since a pair has two rows")
         self._radii(None, radius)
         lists = self._search(
             Within(True, most_neighbours()),

@@ -72,7 +72,11 @@ class Segment:
     remaining: Array | None = None
     """Per place, whether the row remains. None says that all do."""
     borrowed: bool = False
-    """The rows are the user's array or a mapped file, and are never copied."""
+    """The rows are the user's array or a mapped file."""
+
+    @property
+    def may_be_copied(self) -> bool:
+        return not (self.borrowed or isinstance(self.index.rows, LazyRows))
 
     def numbers_at(self, places: Ints) -> Ints:
         return places + self.numbers if isinstance(self.numbers, int) else self.numbers[places]
@@ -145,7 +149,7 @@ class Snapshot:
         segments: tuple[Segment, ...] = ()
         if len(rows):
             index = options.index_of(rows, in_place=in_place)
-            borrowed = isinstance(rows, LazyRows) or (borrowed and not isinstance(rows, Csr))
+            borrowed = borrowed and not isinstance(rows, Csr)
             numbering = 0 if numbers is None else _shortened(numbers)
             segments = (Segment(index, numbering, len(rows), None, borrowed),)
         empty = rows[:0]
@@ -176,7 +180,7 @@ class Snapshot:
         blocks: list[Matrix] = [like(rows, self.empty)]
         issued = self.issued + size
         numbers = [np.arange(self.issued, issued, dtype=np.int64)]
-        while kept and not kept[-1].borrowed and _takes_in(size, kept[-1].size):
+        while kept and kept[-1].may_be_copied and _takes_in(size, kept[-1].size):
             if len(kept) <= _MOST_KEPT_APART and self._would_coarsen(kept[-1], blocks, size):
                 break
             last = kept.pop()
@@ -220,7 +224,7 @@ class Snapshot:
         before = segment.remaining
         remaining = np.ones(len(rows), dtype=np.bool_) if before is None else before.copy()
         remaining[places] = False
-        if segment.borrowed or len(rows) - size < _MOST_REMOVED_SHARE * len(rows):
+        if not segment.may_be_copied or len(rows) - size < _MOST_REMOVED_SHARE * len(rows):
             return replace(segment, size=size, remaining=remaining)
         kept = np.flatnonzero(remaining)
         numbers = _shortened(segment.numbers_at(kept))

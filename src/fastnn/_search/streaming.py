@@ -15,14 +15,13 @@ from fastnn._inputs.features import CHUNK_ELEMENTS, LazyRows, slices
 
 _FEWEST_FEATURES_COUNTED = 4  # engines also keep some bytes a row, however narrow the rows are
 _BYTES_BESIDE_A_SCREENED_ROW = 32
-_MOST_ROWS_IN_PLACE = 2**30  # engines number rows in 32 bits
 
 
 def in_place_if_possible(rows: LazyRows) -> Array | LazyRows:
     """The mapped array itself, if backends can read it as it is and its screen fits in memory."""
     count, width = rows.shape
     fits = count * (width + _BYTES_BESIDE_A_SCREENED_ROW) <= memory_limit() // 2
-    if fits and count <= _MOST_ROWS_IN_PLACE and np.may_share_memory(rows[:2], rows.source):
+    if fits and np.may_share_memory(rows[:2], rows.source):
         return rows[:]
     return rows
 
