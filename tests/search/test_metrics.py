@@ -177,3 +177,12 @@ def test_places_in_degrees_are_refused():
         fastnn.search([[0, 0]], np.int8([[-128, 0]]), metric="haversine")
     with pytest.raises(ValueError, match="needs 2 features, latitude and longitude"):
         fastnn.Index([[0, 0, 0]], metric="haversine")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product", "nan_euclidean"])
+def test_harmless_underflow_does_not_trip_np_seterr(backend, rng, metric):
+    rows = rng.random((3000, 20))
+    rows[::7] *= 1e-60
+    with np.errstate(all="raise"):
+        found = fastnn.search(rows, rows[:300], 3, metric=metric)
+    oracle.assert_same([part[:20] for part in found], oracle.search(rows, rows[:20], 3, metric))

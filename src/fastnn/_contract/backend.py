@@ -9,7 +9,7 @@ from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
 
-# Below LARGEST, a sum of 10^7 squared differences is finite. Two values that are zero or above
+# Below LARGEST, a sum of 4.49e7 squared differences is finite. Two values that are zero or above
 # TINY differ by zero or by over 1e-151, so their squared difference is a normal number.
 LARGEST = 1e150
 TINY = 1e-135
@@ -46,4 +46,7 @@ class Backend(Protocol):
         """A searcher; `reused` says that more requests will follow the first."""
 
     def sparse(self, rows: Csr, metric: Metric, overlapping_only: bool) -> Searcher:
-        """A searcher; `overlapping_only` omits rows whose dot product with the query is zero."""
+        """A searcher; `overlapping_only` omits rows that share no column with the query.
+
+        That needs positive values whose products do not underflow in float32.
+        """

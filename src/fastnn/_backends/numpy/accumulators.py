@@ -204,7 +204,8 @@ def accumulate(
 
     def answer(batch: Request[Result]) -> Result:
         accumulator: Accumulator[Result] = kind(batch)
-        scan(batch, accumulator)
+        with np.errstate(under="ignore"):  # the bounds allow for it, whatever np.seterr says
+            scan(batch, accumulator)
         return accumulator.result()
 
     if count <= kind.queries_at_once:

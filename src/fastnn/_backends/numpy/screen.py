@@ -33,7 +33,8 @@ def floors(thresholds: Floats, offsets: Floats, scales: Floats, width: int, like
     """`offsets - thresholds * scales`, lowered for underflow and for its own rounding.
 
     Underflow takes less than one smallest normal number from each term of a key, and less than
-    four from each term of a score.
+    four from each term of a score. A Euclidean query coordinate above 1 multiplies what the row has
+    lost, but that is far under u times its square, which the slack has to spare.
     """
     underflow = 4 * (width + 1) * float(np.finfo(like.dtype).tiny)
     with np.errstate(over="ignore", under="ignore"):
