@@ -68,7 +68,8 @@ SIGNATURES = {
     "patch_features": "(image, size=3)",
     "read_table": (
         "(path, *, label_column=-1, drop=(), like=None, header=None, separator=None, "
-        'decimal=".", encoding="utf-8-sig", skip_rows=0, drop_incomplete=False)'
+        'decimal=".", encoding="utf-8-sig", skip_rows=0, drop_incomplete=False, '
+        "keep_incomplete=False)"
     ),
     "available_backends": "()",
     "use_backend": "(name)",
@@ -188,7 +189,7 @@ def test_an_index_has_these_methods_and_no_others():
 def test_a_tuning_has_these_attributes():
     tuning = fastnn.tune_k(np.eye(6), [0, 1] * 3)
     assert public(dir(tuning)) == {"ks", "scores", "mean", "best_k"}
-    assert attributes(type(tuning)) == {field.name for field in dataclasses.fields(tuning)}
+    assert attributes(type(tuning)) == public(field.name for field in dataclasses.fields(tuning))
 
 
 def test_a_table_has_these_attributes(tmp_path):

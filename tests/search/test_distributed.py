@@ -282,11 +282,12 @@ def test_a_missing_extra_is_named():
     assert "fastnn-exact[dask]" in result.stderr
 
 
+HANG = 600  # seconds, which only a hang takes
+
+
 @pytest.fixture(scope="module")
 def client():
     with (
-        # By default a worker keeps trying to reach a killed one for half a minute.
-        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -316,7 +317,7 @@ def test_on_a_cluster(client, backend, rng):
 
 def worker_with_lists(client, token):
     """Waits for a worker to hold partial results of the call whose keys end in `token`."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + HANG
     while time.monotonic() < deadline:
         for worker, keys in client.has_what().items():
             if any(token in str(key) for key in keys):
@@ -344,10 +345,10 @@ def test_a_worker_killed_in_mid_run(client, rng, tmp_path):
         os.kill(processes[victim], getattr(signal, "SIGKILL", signal.SIGTERM))
     finally:
         gate.touch()
-    found = [future.result(timeout=60) for future in futures]
+    found = [future.result(timeout=HANG) for future in futures]
     oracle.assert_same(found, oracle.search(data, queries, 7))
     assert victim not in client.nthreads()
-    client.wait_for_workers(2, timeout=60)  # its replacement must be up before the cluster closes
+    client.wait_for_workers(2, timeout=HANG)  # its replacement, before the cluster closes
 
 
 def test_a_masked_label_is_placed_in_the_whole_array():

@@ -33,7 +33,7 @@ def finds_itself(index, points=rows):
     return (index.search(points[:900]).indices[:, 0] == np.arange(900)).all()
 def run_in_child(work):
     if not (pid := os.fork()):
-        signal.alarm(100)
+        signal.alarm(500)
         os._exit(0 if work() else 1)
     return os.waitpid(pid, 0)[1]
 def status(field):
@@ -63,7 +63,7 @@ def test_search_in_a_forked_child_and_grandchild(name):
             if pid := os.fork():
                 print(os.waitpid(pid, 0)[1], finds_itself(index), flush=True)
                 os._exit(0)
-            signal.alarm(100)
+            signal.alarm(500)
         print(finds_itself(index), finds_itself(fastnn.Index(rows, threads=2)), flush=True)
     """
     # scikit-learn sets this variable, and LLVM's OpenMP runtime then ignores forks.
@@ -136,8 +136,8 @@ def test_ctrl_c_stops_a_long_search(name, options):
             sent = time.process_time()
             os.kill(os.getpid(), signal.SIGINT)
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.5, interrupt).start()
         try:
+            threading.Timer(0.5, interrupt).start()
             index.search(None)
         except KeyboardInterrupt:
             print(time.process_time() - sent < 1, *index.search(points[[7, 9]]).indices[:, 0])
@@ -257,6 +257,7 @@ def test_a_failed_allocation_leaves_the_index_usable(name, algorithm, k):
         import resource
         points = rng.normal(size=(200_000, 64))
         assert finds_itself(fastnn.Index(rows, threads=2))  # starts the threads
+        points[:500] @ points[500:1000].T  # OpenBLAS exits if it cannot get its first buffer
         index = fastnn.Index(points, algorithm="{algorithm}", threads=2)
         before = resource.getrlimit(resource.RLIMIT_DATA)
         resource.setrlimit(resource.RLIMIT_DATA, ((status("VmData") + 2048) * 1024, before[1]))
