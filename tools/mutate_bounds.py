@@ -10,6 +10,8 @@ there to complete a proof.
   is far below the allowances beside it. The same holds for 2^-120 a term in the product bound.
 - A float cutoff's 2^-23, and the NumPy floor's `nextafter`: the slack is several times as much.
 - The 1e-9 on Gershgorin's bound, which the head's own rounding error exceeds.
+- The last factor of 4 in the guard against 32-bit overflow, for a scan: the lowest scores would
+  wrap to high ones, which only keeps rows.
 - The sparse screens' limit of 2^20 terms, and the worst case in any slack's count of terms.
   Rounding errors mostly cancel, so the tests show that a slack is needed, but not how much.
 Where two allowances cover for each other, one mutation takes both.
@@ -66,7 +68,7 @@ MUTATIONS = [
     mutation("whole scores: a cutoff below the lowest kept", "whole_numbers int8",
              (BOUND, "ceil(lowest) - «1»", "0")),
     mutation("whole scores: overflow of 32 bits", "opposite_corners int16",
-             (BOUND, "(«2.0» * double(width))", "1.0")),
+             (BOUND, "(«2.0» * double(width))", "0.3")),
     mutation("whole scores: saturation of byte pairs", "opposite_corners int8",
              (BOUND, "lesser<double>(«of_tile»,", "greater(of_tile, 100)"), on="avx2"),
     mutation("16-bit sums: the safe norm", "overflow_16",
@@ -113,14 +115,13 @@ MUTATIONS = [
     mutation("head: the rows' residual at full width", "rounding_along head",
              (HEAD, "greater(summary_.residual, «residuals_[task]»)", "0")),
 
-    mutation("cells: rounding in float32", "edges_of_cells",
-             (CELLS, "sqrtf(radii_[cell]) * «(1 + kMargin)»", "1"),
-             (CELLS, "to_plane * «(1 - kMargin)»", "1"),
-             (CELLS, "to_centre * «(1 - kMargin)»", "1")),
-    mutation("cells: a radius, for a centre of odd norm", "edges_of_cells",
-             (CELLS, "2.0 * scores[cell] + «1»", "0")),
-    mutation("cells: a separation, for a centre of odd norm", "planes_between",
+    mutation("cells: rounding in float32", "edges_of_cells", (CELLS, "«(1 - kMargin)» /", "1")),
+    mutation("cells: a separation, for a centre of odd norm", "edges_of_cells",
              (CELLS, "2.0 * scores[c] + «1»", "0")),
+    mutation("cells: a plane that only touches", "edges_of_cells",
+             (CELLS, "lesser(row[a], «best - scores[a]»)", "best - scores[a] + 1")),
+    mutation("cells: the leads that other threads found", "edges_of_cells",
+             (CELLS, "lesser(leads[i], «others[i]»)", "leads[i]")),
     mutation("cells: the reach, for a row of odd norm", "edges_of_cells",
              (EUCLIDEAN, "2.0 * cutoff - «1»", "2")),
 

@@ -37,17 +37,22 @@ METRICS = {
 }
 
 
+def cases(names, parameters):
+    """These engines, or all, in each instruction set that has them. `--quick` keeps the best."""
+    return [
+        pytest.param(
+            *parameters(kernels, kernel),
+            id=f"{kernels.name}-{name.replace(' ', '_')}",
+            marks=[pytest.mark.slow] if rank else [],
+        )
+        for rank, kernels in enumerate(core.supported())
+        for name, kernel in kernels.engines.items()
+        if name in names or not names
+    ]
+
+
 def every(*names):
-    """Runs a test on these engines, or on all, in each instruction set that has them."""
-    return pytest.mark.parametrize(
-        "kernel",
-        [
-            pytest.param(kernel, id=f"{kernels.name}-{name.replace(' ', '_')}")
-            for kernels in core.supported()
-            for name, kernel in kernels.engines.items()
-            if name in names or not names
-        ],
-    )
+    return pytest.mark.parametrize("kernel", cases(names, lambda _, kernel: [kernel]))
 
 
 def as_rows(rows):

@@ -7,6 +7,7 @@ from direct import (
     CELLS,
     ENGINES,
     METRICS,
+    SCANS,
     SCREENS,
     SYMMETRIC,
     Engine,
@@ -21,7 +22,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapes import KINDS, any_filter, any_points
 
-from fastnn._contract.collector import Nearest, Within
+from fastnn._contract.collector import Count, Nearest, Within
 from fastnn._contract.metric import as_metric
 from fastnn._contract.rows import STORED_TYPES, Rows
 
@@ -84,6 +85,30 @@ def test_forms_of_rows(kernel, dtype, rng):
         engine = any_engine(kernel, Problem(rows, queries, 4, any_metric(kernel, rng)), rng)
         engine.check_proof(any_way(kernel, rng))
         engine.check_guesses(any_way(kernel, rng))
+
+
+@every("exact", "tree", *SCANS, *CELLS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])
+def test_cosine(kernel, dtype, rng):
+    # Rows of a few directions and many lengths, which tie or nearly so once they are divided.
+    directions = rng.integers(-9, 10, (40, 12))
+    points = (directions[rng.integers(40, size=620)] * rng.integers(1, 14, (620, 1))).astype(dtype)
+    norms = np.sqrt(np.square(points.astype(np.float64)).sum(axis=1))
+    rows, queries = Rows(points[20:], norms[20:]), Rows(points[:20], norms[:20])
+    problem = Problem(rows, queries, 6, keys=oracle.keys(points[20:], points[:20], "cosine"))
+    any_engine(kernel, problem, rng).check_all(any_way(kernel, rng))
+
+
+@every()
+def test_pairs_within_a_radius(kernel, rng):
+    # Each row skips itself and those before it, so that every pair is listed once.
+    rows = KINDS["clusters"](rng, (300, 5))
+    earlier = np.arange(300, dtype=np.int64)[:, None] * [0, 1] + [0, 1]
+    problem = Problem(rows, None, 1, METRICS[kernel.name][0], earlier)
+    thresholds = np.full(300, np.sort(problem.keys[problem.passes])[2000])
+    for threads in 1, 2, 5:
+        engine = Engine(kernel, problem, threads, in_order=threads == 2)
+        engine.check(Within(by_row=True), thresholds, Way(threads))
 
 
 @every("exact")
@@ -151,6 +176,16 @@ def test_a_list_past_its_limit_is_refused(kernel, rng):
             job.result()
 
 
+@every("tree", *SCREENS)
+def test_a_list_that_is_done_again_is_counted_once(kernel, rng):
+    rows, queries = rng.normal(size=(3000, 8)), rng.normal(size=(5, 8))
+    engine = Engine(kernel, Problem(rows, queries, 500, METRICS[kernel.name][0]))
+    job = engine.job(Within(most=2500), engine.problem.kth_keys)
+    for _ in range(3):
+        engine.run(job, Way())
+    assert job.result().lengths.tolist() == [500] * 5
+
+
 @every("exact", "tree")
 @pytest.mark.parametrize("power", [1.01, 1.5, 2.9, 3, 32, 33])
 def test_minkowski_rules_out_no_neighbour(kernel, power, rng):
@@ -186,6 +221,14 @@ def test_building_in_parallel_rounds(kernel, threads, cells, kind, rng):
     engine = Engine(kernel, Problem(points[5:], points[:5], 9), threads, cells)
     engine.check_proof()
     engine.check(Nearest(9), None, Way(), core.KTH_SO_FAR)
+
+
+@every(*CELLS)
+def test_cells_that_are_filled_in_several_rounds(kernel, rng):
+    # The rows are sorted, so each round reaches other cells.
+    rows, queries = rng.random((70_000, 2)), rng.random((40, 2))
+    problem = Problem(rows[np.argsort(rows[:, 0])], queries, 30)
+    Engine(kernel, problem, threads=2, cells=1024).check(Count(), np.full(40, 1e-3), Way())
 
 
 @every("tree")

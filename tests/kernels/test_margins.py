@@ -21,10 +21,12 @@ from fastnn._contract.rows import Rows
 EUCLIDEAN = [*SCANS, *CELLS, "inverted"]
 
 
-def check_pairs(kernel, rows, queries, metric="sqeuclidean", ranks=None, **options):
-    """Each query comes once for each of its nearest rows, with that row's key as its threshold."""
-    ranks = ranks or len(rows)
-    problem = Problem(rows, np.repeat(queries, ranks, axis=0), ranks, metric)
+def check_pairs(kernel, rows, queries, metric="sqeuclidean", **options):
+    """Each query comes once for each row, with that row's key as its threshold."""
+    queries, keys = (
+        np.repeat(part, len(rows), 0) for part in (queries, oracle.keys(rows, queries, metric))
+    )
+    problem = Problem(rows, queries, len(rows), metric, keys=keys)
     Engine(kernel, problem, **options).check_boundaries()
 
 
@@ -57,7 +59,7 @@ def test_squares_that_float32_loses(kernel, rng):
 def test_squares_that_float32_cannot_hold(kernel, rng):
     rows = rng.normal(size=(60, 2))
     rows[[7, 30]] *= 1e25
-    check_pairs(kernel, rows, np.vstack([rows[[7, 30]], -1e40 * rows[:3]]))
+    check_pairs(kernel, rows, np.vstack([rows[[7, 30]], -1e70 * rows[:3]]))
 
 
 @every("int8", "int16", *CELLS, "int8 product", "int16 product")
@@ -82,18 +84,18 @@ def test_sums_that_overflow_16_bits(kernel, size, rng):
     edge = 1 if size < 0.2 else size
     rows[[5, 101]] = edge * long, -edge * long
     metric = "inner_product" if kernel.name in PRODUCTS else "sqeuclidean"
-    queries = size * np.outer([1, -1, 1.02, -1.02], long)
-    check_pairs(kernel, rows, queries, metric, ranks=4, cells=1)
+    queries = size * np.outer([1, -1], long)
+    check_pairs(kernel, rows, queries, metric, cells=1)
 
 
-@every(*SCANS, *CELLS)
+@every(*SCANS)
 def test_a_wrong_guess_is_noticed(kernel, rng):
     # The few rows that come first in the scan are near the query, and the others are far.
     rows = 5 + rng.random((1500, 2))
     rows[:7] = rng.random((7, 2))
     problem = Problem(rows, rng.random((3, 2)), 9)
     left = Engine(kernel, problem, in_order=True).check(Nearest(9), None, Way(), core.EXTRAPOLATE)
-    assert left == 1 or kernel.name in CELLS
+    assert left == 1
 
 
 @every(*PRODUCTS, "inverted")
@@ -149,7 +151,7 @@ def test_rows_on_the_edges_of_cells(kernel, span, rng):
     for cells in 2, 3, 5, 9:
         rows = np.append([0, span], rng.integers(span, size=14)).astype(float)[:, None]
         queries = rng.integers(span, size=(12, 1)).astype(float)
-        check_pairs(kernel, rows, queries, cells=cells, axes=np.int16([[32767]]))
+        check_pairs(kernel, rows, queries, threads=2, cells=cells, axes=np.int16([[32767]]))
 
 
 @every(*CELLS)

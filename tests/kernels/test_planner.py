@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import oracle
 import pytest
-from direct import ENGINES, METRICS, SCREENS, SYMMETRIC, core
+from direct import ENGINES, METRICS, SCREENS, SYMMETRIC, cases, core
 from hostile import KINDS
 from planned import Plans, estimates, reused_searcher
 
@@ -17,16 +17,8 @@ compiled = pytest.mark.parametrize(
 
 
 def every(*names):
-    return pytest.mark.parametrize(
-        ("backend", "engine"),
-        [
-            pytest.param(kernels.name, name, id=f"{kernels.name}-{name.replace(' ', '_')}")
-            for kernels in core.supported()
-            for name in names
-            if name in kernels.engines
-        ],
-        indirect=["backend"],
-    )
+    pairs = cases(names, lambda kernels, kernel: [kernels.name, kernel.name])
+    return pytest.mark.parametrize(("backend", "engine"), pairs, indirect=["backend"])
 
 
 @pytest.fixture
