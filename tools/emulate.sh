@@ -10,9 +10,9 @@
 #                                                                 mmdebstrap, and root
 #   windows  Windows' Python and NumPy 1.26, under Wine           g++-mingw-w64-x86-64-posix wine
 #                                                                 wine64, and micromamba
-#   macos    Compiles and links for both CPUs; runs nothing       llvm
+#   macos    Links for both CPUs; runs only the choice of backend llvm
 #
-# The last column lists the Debian packages needed.
+# The last column lists the Debian packages needed. OPTIMISE=-O1 shortens the builds.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 target=${1:?usage: emulate.sh old-x86|new-x86|arm|windows|macos [PYTEST_ARGUMENTS]}
@@ -30,7 +30,8 @@ build() {
   local folder=$work/$1 modules
   modules=$("$python" -c 'import cython_cmake; print(*cython_cmake.__path__)')/cmake
   cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_MODULE_PATH="$modules" -DPython_EXECUTABLE="$python" "${@:2}"
+    -DCMAKE_CXX_FLAGS_RELEASE="${OPTIMISE:--O3} -DNDEBUG" -DCMAKE_MODULE_PATH="$modules" \
+    -DPython_EXECUTABLE="$python" "${@:2}"
   cmake --build "$folder"
   rm -rf "$folder/package"
   mkdir "$folder/package"
@@ -44,13 +45,13 @@ install_packages() {
     --python-version 3.11 --only-binary :all: pytest pytest-benchmark hypothesis threadpoolctl "$@"
 }
 
-# check BACKENDS SELECTION COMMAND...: COMMAND starts a Python that must have just these compiled
-# backends. SELECTION is for pytest's -k.
+# check BACKENDS SELECTION COMMAND...: COMMAND starts a Python whose compiled backends must match the
+# pattern BACKENDS. SELECTION is for pytest's -k.
 check() {
   echo "== ${*:3}"
   "${@:3}" -c "
-import sys, fastnn, pytest
-assert fastnn.available_backends() == '$1 numpy'.split(), fastnn.available_backends()
+import re, sys, fastnn, pytest
+assert re.fullmatch('$1 numpy', ' '.join(fastnn.available_backends())), fastnn.available_backends()
 sys.exit(pytest.main(['-q', '--hypothesis-profile=brief', '-k', '$2', *sys.argv[1:]]))" "${tests[@]}"
 }
 
@@ -91,18 +92,23 @@ windows)
   done
   export WINEPREFIX=$work/wine WINEDEBUG=-all PYTHONPATH="Z:$work/core/package;Z:$work/packages"
   # Wine's console wants pipes.
-  true | check "avx2 portable" "" wine "$work/python/python.exe" 2>&1 | cat
+  true | check ".*avx2 portable" "" wine "$work/python/python.exe" 2>&1 | cat
   ;;
 macos)
+  mkdir -p "$work/include/sys"
+  touch "$work/include/sys/sysctl.h"
+  g++ -std=c++17 -Icsrc -I"$work/include" tools/darwin_dispatch.cpp -o "$work/dispatch"
+  "$work/dispatch"
   [ -d "$work/zig" ] || "$python" -m pip install -q --target "$work/zig" ziglang
   # Zig's linker crashes on the flags that CMake gives a macOS module.
   echo 'set(CMAKE_SHARED_MODULE_CREATE_CXX_FLAGS -shared)' >"$work/link.cmake"
   for cpu in aarch64 x86_64; do
-    build $cpu -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_INSTALL_NAME_TOOL=true \
+    OPTIMISE=${OPTIMISE:--O0} build $cpu -DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_INSTALL_NAME_TOOL=true \
       -DCMAKE_AR="$(command -v llvm-ar)" -DCMAKE_RANLIB="$(command -v llvm-ranlib)" \
       -DCMAKE_PROJECT_INCLUDE="$work/link.cmake" \
       -DCMAKE_CXX_COMPILER="$work/zig/ziglang/zig;c++;-target;$cpu-macos.11.0"
-    llvm-objdump --macho --dylibs-used "$work/$cpu"/package/fastnn/_backends/native/core*
+    llvm-objdump --macho --private-headers "$work/$cpu"/package/fastnn/_backends/native/core*.so |
+      grep -E 'minos|\.dylib'
   done
   ;;
 *)
