@@ -72,6 +72,7 @@ class SymmetricScan : public Allocated {
   using Block = Screening<D, AnyScreen>;
   using Bound = WholeEuclideanBound;
   static constexpr int kQueries = Tile::kQueries;
+  static constexpr int64_t kMostWaiting = 4 << 20;
 
  public:
   ~SymmetricScan() {
@@ -119,7 +120,8 @@ class SymmetricScan : public Allocated {
   bool start(int64_t number) {
     const Task task(&job_, number);
     // Every row waits at once, so lists are short. One that overflows is measured early.
-    const int64_t capacity = lesser(job_.budget, 2 * task.k() + 16 + job_.rows.width / 8);
+    const int64_t least = 2 * task.k() + 16 + job_.rows.width / 8;
+    const int64_t capacity = lesser(job_.budget, greater(least, kMostWaiting / job_.rows.count));
     Block* block = blocks_[number] = new Block(task, engine_->screen, capacity);
     Workspace<Tile> space;
     if (!block || !block->start() || !block->prepare(space, job_.block)) return false;
@@ -166,11 +168,16 @@ class SymmetricScan : public Allocated {
         queries[q] = asking.words(i), consumer.query_biases[q] = bias(asking, i);
         found.cutoffs[q] = q < size ? asking.tile_cutoff(i) : Bound::kHighest;
       }
+      for (int64_t q = 0; q < size; ++q) asking.prefetch_list(first + q);
       consumer.count = 0;
       score_panels<Tile, kQueries>(engine_->screen.panels, rows, queries, consumer);
+      for (int64_t n = 0; n < consumer.count; ++n)
+        scanned.prefetch_state(pairs[n].position - rows.begin);
       for (int64_t q = 0; q < size; ++q) {
         if (found.lists[q].count) asking.absorb(first + q, found.lists[q], rank, space.point);
       }
+      for (int64_t n = 0; n < consumer.count; ++n)
+        scanned.prefetch_list(pairs[n].position - rows.begin);
       for (const auto* pair = pairs + 0; pair < pairs + consumer.count; ++pair) {
         if (pair->query >= size) continue;
         const int64_t i = pair->position - rows.begin;

@@ -30,9 +30,8 @@ struct Doubles {
   static Vec mul(Vec a, Vec b) { return _mm256_mul_pd(a, b); }
   static Vec min(Vec a, Vec b) { return _mm256_min_pd(a, b); }
   static Vec max(Vec a, Vec b) { return _mm256_max_pd(a, b); }
-  static Vec positive_part(Vec a) {
-    return _mm256_max_pd(a, all(0));
-  }  // the second if either is NaN
+  // The instruction gives its second operand if either is NaN.
+  static Vec positive_part(Vec a) { return _mm256_max_pd(a, all(0)); }
   static Vec one_if_unequal(Vec a, Vec b) {
     return _mm256_and_pd(_mm256_cmp_pd(a, b, _CMP_NEQ_OQ), all(1));
   }
@@ -70,7 +69,7 @@ struct IntegerTile {
   using Word = uint32_t;
   using Raw = __m256i;
   FNN_VECTOR(Vec, int32_t, Raw);
-  static constexpr int kLanes = 8, kQueries = 4, kVectors = 2;
+  static constexpr int kLanes = 8, kQueries = 6, kVectors = 2;
   static Vec load(const void* words) {
     return Vec(_mm256_loadu_si256(static_cast<const Raw*>(words)));
   }
@@ -78,7 +77,10 @@ struct IntegerTile {
     _mm256_storeu_si256(reinterpret_cast<Raw*>(scores), Raw(a));
   }
   static Vec all(int32_t score) { return Vec(_mm256_set1_epi32(score)); }
-  static Vec broadcast(const void* word) { return all(read_as<int32_t>(word)); }
+  // AMD broadcasts a float in the load unit alone, but spends a vector pipe on an integer.
+  static Vec broadcast(const void* word) {
+    return Vec(_mm256_castps_si256(_mm256_broadcast_ss(static_cast<const float*>(word))));
+  }
   static Vec add(Vec a, Vec b) { return Vec(_mm256_add_epi32(Raw(a), Raw(b))); }
   static Vec max(Vec a, Vec b) { return Vec(_mm256_max_epi32(Raw(a), Raw(b))); }
   static unsigned above(Vec a, Vec b) {
@@ -90,15 +92,16 @@ struct IntegerTile {
 struct ManhattanTile : IntegerTile {
   using Element = int8_t;
   using Word = uint64_t;
-  static constexpr int kLanes = 4, kQueries = 4, kVectors = 2, kHalfLevels = 128,
-                       kFeaturesACycle = 48;
+  static constexpr int kLanes = 4, kVectors = 2, kHalfLevels = 128, kFeaturesACycle = 48;
   static constexpr Unsigned kUnsigned = Unsigned::kBoth;
   static void store(int32_t* scores, Vec a) {
     const Raw packed =
         _mm256_permutevar8x32_epi32(Raw(a), _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0));
     _mm_storeu_si128(reinterpret_cast<__m128i*>(scores), _mm256_castsi256_si128(packed));
   }
-  static Vec broadcast(const void* word) { return Vec(_mm256_set1_epi64x(read_as<int64_t>(word))); }
+  static Vec broadcast(const void* word) {
+    return Vec(_mm256_castpd_si256(_mm256_broadcast_sd(static_cast<const double*>(word))));
+  }
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm256_sub_epi32(Raw(sum), _mm256_sad_epu8(Raw(query), Raw(rows))));
   }

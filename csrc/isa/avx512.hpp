@@ -52,7 +52,7 @@ struct FloatTile {
   using Element = float;
   using Word = uint32_t;
   using Vec = __m512;
-  static constexpr int kLanes = 16, kQueries = 6, kVectors = 4, kFeaturesACycle = 16;
+  static constexpr int kLanes = 16, kQueries = 6, kVectors = 4, kFeaturesACycle = 22;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec load(const void* words) { return _mm512_loadu_ps(words); }
   static void store(float* scores, Vec a) { _mm512_storeu_ps(scores, a); }

@@ -4,12 +4,7 @@
 
 namespace {
 
-// Two VNNI steps start in a cycle and take five to finish, so AVX2's eight sums would leave gaps.
-struct VnniTile : IntegerTile {
-  static constexpr int kQueries = 6;
-};
-
-struct Int8Tile : VnniTile {
+struct Int8Tile : IntegerTile {
   using Element = int8_t;
   static constexpr int kHalfLevels = 128, kFeaturesACycle = 60;
   static constexpr Unsigned kUnsigned = Unsigned::kQueries;
@@ -18,7 +13,7 @@ struct Int8Tile : VnniTile {
   }
 };
 
-struct Int16Tile : VnniTile {
+struct Int16Tile : IntegerTile {
   using Element = int16_t;
   static constexpr int kHalfLevels = 32768, kFeaturesACycle = 30;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;

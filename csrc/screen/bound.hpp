@@ -21,9 +21,10 @@ namespace {
 
 // What a bound knows of all the rows.
 struct RowSummary {
-  double scale;
-  int64_t width;
+  double scale = 1;
+  int64_t width = 0;
   double residual = 0, squared_norm = 0;  // the largest of any row
+  int64_t additions = width;  // the most that any product of a float score passes through
 };
 
 // Without VNNI, x86 adds byte products in pairs, saturating at 16 bits. A shifted row is at most

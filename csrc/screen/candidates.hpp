@@ -105,6 +105,10 @@ FNN_INLINE void keep_if(Candidates<Score>& list, Keep keep) {
 
 template <class Score>
 FNN_INLINE void append(Candidates<Score>& list, const Candidates<Score>& more) {
+  if (more.count == 1) {  // as is usual, and far quicker than a call
+    list.scores[list.count] = more.scores[0], list.positions[list.count++] = more.positions[0];
+    return;
+  }
   memcpy(list.scores + list.count, more.scores, size_t(more.count) * sizeof(Score));
   memcpy(list.positions + list.count, more.positions, size_t(more.count) * sizeof(int32_t));
   list.count += more.count;

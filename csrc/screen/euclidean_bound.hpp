@@ -55,7 +55,8 @@ struct WholeEuclideanBound : OnOneGrid<WholeScores, true> {
 
 // Coordinates are floats of at most 2^40, and the score is q^.x^ - (1 - slack) |x^|^2 / 2.
 //
-// With u = 2^-24 here, t products and N = |q^|^2 + |x^|^2, exact arithmetic would give
+// Let u = 2^-24 here, N = |q^|^2 + |x^|^2, and let no product pass through more than t additions.
+// Exact arithmetic would give
 //     (1 - slack) |q^|^2 - 2 score = |q^ - x^|^2 - slack N,
 // and rounding adds at most
 //  - 5 u N from narrowing: each coordinate moves by at most 1.01 u of itself, so |q^ - x^| exceeds
@@ -65,8 +66,8 @@ struct WholeEuclideanBound : OnOneGrid<WholeScores, true> {
 //  - 4 u N from the bias and the two norms, which are summed in float64 before narrowing.
 // For t <= 2^20 that is less than slack N, so the left side is at most |q' - x'|^2.
 // Underflow, even flushed to zero, moves a coordinate or a product by under 2^-126, and so the
-// whole by under t 2^-84 < kUnderflow. A row and a query may each use the slack of their own count
-// of terms, as neither is below the count of products.
+// whole by under d 2^-84 < kUnderflow. A sparse row and query may each take their own count of
+// terms for t, as neither is below the count of products.
 struct FloatEuclideanBound : OnOneGrid<FloatScores, true> {
   using Metric = SquaredEuclidean;
 
@@ -76,7 +77,7 @@ struct FloatEuclideanBound : OnOneGrid<FloatScores, true> {
 
   static Score certain_cutoff(double threshold, const Query& query, const RowSummary& rows) {
     const double reach = squared_reach(threshold, rows.scale) + kUnderflow;
-    return keeping(((1 - slack(rows.width)) * query.squared_norm - reach) / 2);
+    return keeping(((1 - slack(rows.additions)) * query.squared_norm - reach) / 2);
   }
 
   // The slack is for the worst case, and scores are really far more accurate.
@@ -85,7 +86,7 @@ struct FloatEuclideanBound : OnOneGrid<FloatScores, true> {
     const double squared_distance = greater(query.squared_norm - 2.0 * score, 0.0);
     const double size = 3 * query.squared_norm + 2 * squared_distance;
     const double most = lesser(size, query.squared_norm + rows.squared_norm);
-    return keeping(score - 0.7 * slack(rows.width) * most - 0x1p-20 * size - 2 * kUnderflow);
+    return keeping(score - 0.7 * slack(rows.additions) * most - 0x1p-20 * size - 2 * kUnderflow);
   }
 
  private:

@@ -22,7 +22,7 @@ template <class D>
 class Grid {
  public:
   // A grid of whole numbers in [-half_levels, half_levels - 1], or of floats if that is 0.
-  bool fit(const fnn_rows& rows, double half_levels) {
+  bool fit(const fnn_rows& rows, double half_levels, bool wants_small_norms = false) {
     width_ = rows.width;
     Buffer<double> scratch((2 * kGroups + 3) * width_);
     if (!centre_.allocate(width_) || !scratch) return false;
@@ -42,13 +42,15 @@ class Grid {
       centre_[j] = (low + high) / 2;
       span = greater(span, high - low);
     }
-    if (half_levels > 128) span *= 2;  // a fine grid can leave room for rows outside the sample
+    if (half_levels > 2048) span *= 1.4;  // a fine grid can leave room for rows outside the sample
     // The floor keeps the scale under 1e135, so no scaled value overflows, and what a key loses to
     // underflow (1e-300) stays far below one step.
     scale_ = (half_levels ? 2 * half_levels - 1 : 1) / (span > 0 ? greater(span, 1e-130) : 1);
     if (whole && scale_ >= 1) {
       // Whole numbers then lie on the grid, and leave no residual.
       scale_ = floor(scale_);
+      // Features of a few values would otherwise lie at its very edges.
+      if (wants_small_norms && 0 < span && span <= 4) scale_ = lesser(scale_, floor(40 / span));
       for (int64_t j = 0; j < width_; ++j) centre_[j] = ceil(centre_[j] * scale_) / scale_;
     }
     low_ = half_levels ? -half_levels : -kLargestFloatCoordinate;

@@ -29,6 +29,14 @@ namespace {
 
 enum class Unsigned { kNeither, kQueries, kRows, kBoth };
 
+// Floats are summed in runs of this many, so that in a wide row none is rounded very often.
+constexpr int64_t kFloatRun = 512;
+
+// The most additions that any product of a float score passes through.
+constexpr int64_t float_additions(int64_t width) {
+  return width <= kFloatRun ? width : kFloatRun + divide_up(width, kFloatRun);
+}
+
 template <class Tile, class = void>
 constexpr bool kIsComplemented = false;
 template <class Tile>

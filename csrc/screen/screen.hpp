@@ -24,7 +24,7 @@ class Screen {
     if constexpr (Bound::kWhole) half_levels_ = Bound::half_levels(rows.width, Tile::kHalfLevels);
     panels_a_task_ = 1 + (1 << 16) / (kPanelRows * (rows.width + 16));
     const int64_t tasks = divide_up(rows.count, panels_a_task_ * kPanelRows);
-    if (!grid_.fit(rows, half_levels_)) return false;
+    if (!grid_.fit(rows, half_levels_, Panels<Tile>::kSumsInHalves)) return false;
     if (Bound::kClips) return settle_grid();
     unmeasured_ = tasks;
     return extents_.allocate(tasks);
@@ -82,7 +82,7 @@ class Screen {
       const Narrowed row = Bound::narrow_row(grid_, read_row(rows, order[position], room), room);
       largest = {greater(largest.squared_norm, row.squared_norm),
                  greater(largest.residual, row.residual)};
-      bias = Bound::bias(row, rows.width);
+      bias = Bound::bias(row, summary_.additions);
       return room;
     });
     largest_[task] = largest;
@@ -137,6 +137,7 @@ class Screen {
  private:
   bool settle_grid() {
     summary_ = {grid_.scale(), rows.width};
+    summary_.additions = float_additions(rows.width);
     const int64_t run_words = Panels<Tile>::kSumsInHalves ? longest_safe_run() : 1;
     panels.shape(rows.width, int32_t(half_levels_), run_words);
     return run_words;

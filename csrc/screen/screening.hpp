@@ -131,6 +131,12 @@ class Screening : public Allocated {
     fresh.count = 0;
   }
 
+  void prefetch_state(int64_t i) const { prefetch(queries_ + i); }
+  void prefetch_list(int64_t i) const {
+    const Candidates<Score> list = candidates(i);
+    prefetch(list.scores + list.count), prefetch(list.positions + list.count);
+  }
+
   // The same for one row, with its final score. `spare` is an empty list of the workspace.
   FNN_INLINE void absorb_one(int64_t i, Score score, int32_t position, int64_t rank,
                              Candidates<Score>& spare, double* room) {

@@ -6,8 +6,9 @@
 
 namespace {
 
-// How a panel's sums are kept: in whole lanes, or in their halves over one run or several.
-enum class Sums { kLanes, kOneRun, kRuns };
+// How a panel's sums are kept: in whole lanes, in their halves over one run or several, or in
+// floats over several runs.
+enum class Sums { kLanes, kOneRun, kRuns, kFloatRuns };
 
 template <class Tile, bool kInHalves>
 struct SumOf {
@@ -74,7 +75,8 @@ FNN_NOINLINE int64_t score_while_safe(const Panels<Tile>& panels, Range numbers,
   for (int q = 0; q < kQueries; ++q) queries[q] = query_words[q];
   const auto* panel = panels.panel(numbers.begin);
   for (int64_t number = numbers.begin; number < numbers.end; ++number) {
-    if (kSums != Sums::kLanes && FNN_RARELY(panels.largest_norm(number) > safe_norm)) return number;
+    constexpr bool kInHalves = kSums == Sums::kOneRun || kSums == Sums::kRuns;
+    if (kInHalves && FNN_RARELY(panels.largest_norm(number) > safe_norm)) return number;
     const auto bias = [panel](int v) { return Tile::load(panel + v * Tile::kLanes); };
     const auto extra = [&](int q, int64_t which) {
       return Tile::broadcast(queries[q] + words + which);
@@ -87,6 +89,16 @@ FNN_NOINLINE int64_t score_while_safe(const Panels<Tile>& panels, Range numbers,
         return bias(v);
       });
       scores.add_words(panel + Layout::kRows, queries, {0, words});
+    } else if constexpr (kSums == Sums::kFloatRuns) {
+      scores.each([&](Vec, int, int v) { return bias(v); });
+      for (int64_t first = 0; first < words; first += kFloatRun) {
+        TileScores<Tile, kQueries> run = {};
+        run.each([](Vec, int, int) { return Tile::all(0); });
+        run.add_words(panel + Layout::kRows, queries, {first, lesser(first + kFloatRun, words)});
+        scores.each([&](Vec sum, int q, int v) {
+          return Tile::multiply_add(sum, Tile::all(1), run.at[q][v]);
+        });
+      }
     } else {
       using Halves = typename Tile::Halves;
       TileScores<Tile, kQueries, true> halves = {};
@@ -134,6 +146,10 @@ FNN_INLINE void score_panels(const Panels<Tile>& panels, Range positions,
       if (next > unsafe) in_lanes(panels, {unsafe, next}, queries, 0, consumer);
     }
   } else {
+    if constexpr (!Encoding<Tile>::kWhole) {
+      const auto in_runs = score_while_safe<Tile, kQueries, Sums::kFloatRuns, Consumer>;
+      if (panels.words > kFloatRun) return void(in_runs(panels, all, queries, 0, consumer));
+    }
     in_lanes(panels, all, queries, 0, consumer);
   }
 }

@@ -207,7 +207,7 @@ class Cells {
       const double squared_norm = squared_norms_[a];
       float* __restrict slopes = planes_ + 2 * a * stride, * __restrict offsets = slopes + stride;
       for (int64_t c = 0, end = count; c < end; ++c) {
-        slopes[c] = (1 - kMargin) / sqrtf(float(squared_norm - 2.0 * scores[c] + 1));
+        slopes[c] = (1 - kMargin) / sqrtf(float(greater(squared_norm - 2.0 * scores[c] + 1, 1.0)));
       }
       for (int64_t c = 0; c < count; ++c) offsets[c] = float(leads_[c * stride + a]) * slopes[c];
     };

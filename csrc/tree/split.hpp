@@ -132,6 +132,8 @@ class Splitter {
     for (int64_t first = 0; first < count; first += kBatch) {
       const int64_t end = lesser(first + kBatch, count);
       memset(children + first, 0, size_t(end - first));
+      for (int64_t i = end; i < lesser(end + kBatch, count); ++i)
+        prefetch(plain_row<T>(rows, ids[i]));
       for (int level = 0; level < depth_; ++level) {
         for (int64_t i = first; i < end; ++i) {
           const State& state = states_[children[i]];

@@ -165,15 +165,31 @@ class Tree : public Allocated {
     node->children = splitter.assign(ids, count, slot.depth, children);
 
     int64_t sizes[kFanOut] = {}, next[kFanOut];
-    for (int64_t i = 0; i < count; ++i) ++sizes[children[i]];
+    tally(children, count, sizes, [](int64_t, int64_t) {});
     node->begin[0] = int32_t(positions.begin);
     for (int c = 0; c < kFanOut; ++c) {
       next[c] = node->begin[c];
       node->begin[c + 1] = int32_t(next[c] + sizes[c]);
     }
-    for (int64_t i = 0; i < count; ++i) moved[next[children[i]]++] = ids[i];
+    tally(children, count, next, [=](int64_t i, int64_t place) { moved[place] = ids[i]; });
     memcpy(ids, moved + positions.begin, size_t(count) * sizeof(int32_t));
     return true;
+  }
+
+  // Calls take(i, totals[children[i]]++) for each row. Counting in the bytes of one register spares
+  // each row the wait for its predecessor's store.
+  template <class Take>
+  static FNN_INLINE void tally(const uint8_t* children, int64_t count, int64_t* totals, Take take) {
+    static_assert(kFanOut <= 8);
+    for (int64_t first = 0; first < count; first += 255) {
+      uint64_t counts = 0;
+      for (int64_t i = first, end = lesser(first + 255, count); i < end; ++i) {
+        const int child = children[i];
+        take(i, totals[child] + uint8_t(counts >> 8 * child));
+        counts += uint64_t(1) << 8 * child;
+      }
+      for (int c = 0; c < kFanOut; ++c) totals[c] += uint8_t(counts >> 8 * c);
+    }
   }
 
   template <class T>

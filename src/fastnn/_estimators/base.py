@@ -124,7 +124,7 @@ class Estimator(Stored):
             metric,
             name="X",
             algorithm=algorithm,
-            threads=threads_for(self.n_jobs, current_backend()),
+            threads=None if self.n_jobs is None else threads_for(self.n_jobs, current_backend()),
             reused=True,
         )
 

@@ -40,7 +40,8 @@ class NearestSearch(Estimator):
         if X is None and len(index.rows) == 1:
             raise ValueError("the model was fitted on 1 sample, which has no neighbours; add rows")
         k = neighbour_count(k, len(index.rows) - (X is None), "n_neighbors")
-        threads = threads_for(self.n_jobs, index.backend)
+        is_default = self.n_jobs is None and index.threads is None
+        threads = None if is_default else threads_for(self.n_jobs, index.backend)
         keys, rows = index.nearest(queries, k, name="X", skip=skip, threads=threads)
         return (index.metric.report(keys), rows) if return_distance else rows
 

@@ -115,6 +115,8 @@ class Votes(NamedTuple):
     def _cells(self) -> tuple[int, Ints]:
         """The number of queries, and each vote's place in a table of queries by classes."""
         queries = len(self.codes) if self.starts is None else len(self.starts) - 1
+        if queries == 1:
+            return 1, self.codes.astype(np.int64, copy=False).ravel()
         firsts = np.arange(0, queries * self.classes, self.classes, dtype=np.int64)
         if self.starts is None:
             return queries, (self.codes + firsts[:, None]).ravel()

@@ -27,6 +27,7 @@ from fastnn._search.streaming import StreamedSearcher, in_place_if_possible
 ALGORITHMS = ("auto", "brute", "kd_tree")
 _BATCH_ELEMENTS = 2**22
 _MOST_QUERIES_A_BATCH = 2**19
+_MOST_FOR_ONE_THREAD = 2**15  # values; counting the cores would cost a tenth of one query
 _PROGRESS_STEPS = 50
 _LEAST_PROGRESS_STEP = 512
 
@@ -75,7 +76,8 @@ class ExactIndex:
         self.threads = as_threads(threads)
         self.backend = backend = backend or current_backend()
         check_options(metric, algorithm, rows.shape[1], isinstance(rows, Csr), name)
-        count = thread_count(self.threads, backend)
+        self._is_small = isinstance(rows, np.ndarray) and rows.size <= _MOST_FOR_ONE_THREAD
+        count = 1 if self._is_small else thread_count(self.threads, backend)
 
         self._searched: Rows | Csr | None = None
         self._searcher: Searcher
@@ -109,11 +111,14 @@ class ExactIndex:
         threads: int | None = None,
     ) -> NeighborLists:
         """Each query's first k rows, among those whose keys are within its threshold."""
-        refuse_huge_output(len(queries) * k)
+        if self._is_small and len(queries) == 1:
+            threads = 1
+        else:
+            refuse_huge_output(len(queries) * k)
+            threads = thread_count(threads or self.threads, self.backend)
         if thresholds is not None:
             thresholds = np.ascontiguousarray(thresholds, dtype=np.float64)
         filter = NO_FILTER if skip is None and allowed is None else _filter(skip, allowed)
-        threads = thread_count(threads or self.threads, self.backend)
         return self._search(queries, Nearest(k), thresholds, filter, name, threads, k, progress)
 
     def within(

@@ -22,6 +22,8 @@ from fastnn._contract.metric import Metric
 from fastnn._contract.rows import Rows
 
 HAS_OPENMP = core.HAS_OPENMP
+# Made once, since that takes as long as checking a query.
+_CHECKS = {(a, b): ValueCheck(a, b) for a in (False, True) for b in (False, True)}
 
 register_threads()
 
@@ -35,7 +37,7 @@ class CompiledBackend:
         return core.max_threads()
 
     def check_values(self, matrix: Array, threads: int, allow_nan: bool = False) -> ValueCheck:
-        return ValueCheck(*self.kernels.check_values(matrix, LARGEST, TINY, allow_nan, threads))
+        return _CHECKS[self.kernels.check_values(matrix, LARGEST, TINY, allow_nan, threads)]
 
     def norms(self, matrix: Array, threads: int) -> Floats:
         return self.kernels.norms(Rows(matrix), threads)

@@ -1,6 +1,5 @@
 """Dense rows: deciding which of them a request needs, before the planner chooses an engine."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -32,36 +31,35 @@ class DenseSearcher:
         self._metric = metric
         self._algorithm = algorithm
         self._reused = reused
+        self._planner: Planner | None = None
 
-    @functools.cached_property
-    def _planner(self) -> Planner:
-        return Planner(self._kernels, self._rows, self._metric, self._algorithm, self._reused)
-
-    def search(self, request: Request[Result]) -> Result:
+    def search(self, request: Request[Result], looks_for_ties: bool = True) -> Result:
         allowed = request.filter.allowed
         if allowed is not None and self._is_worth_a_subset(request, int(np.count_nonzero(allowed))):
-            return self._among_allowed(request, looks_for_ties=True)
-        return self._search(request, looks_for_ties=True)
-
-    def _search(self, request: Request[Result], looks_for_ties: bool) -> Result:
+            return self._among_allowed(request, looks_for_ties)
         job = core.Job(request, self._metric)
         if not self._reused and self._algorithm == "auto":
             count, width = self._rows.shape
             if job.count * count * width <= MOST_SMALL_PRODUCT:
                 search_small(self._kernels, self._rows, self._metric, job)
                 return job.result()
-        if job.count <= 100 or not job.k or not looks_for_ties:
-            self._planner.answer(job)
-            return job.result()
+        planner = self._planner = self._planner or Planner(
+            self._kernels, self._rows, self._metric, self._algorithm, self._reused
+        )
+        if job.count > 100 and job.k and looks_for_ties:
+            return self._minding_ties(planner, job)
+        planner.answer(job)
+        return job.result()
 
+    def _minding_ties(self, planner: Planner, job: core.Job[Result]) -> Result:
         found: list[tuple[Ints, NeighborLists]] = []
 
         def on_ties(pending: Ints) -> bool:
-            lists = self._despite_ties(request.of_queries(pending), job.k)
+            lists = self._despite_ties(job.request.of_queries(pending), job.k)
             found.extend([] if lists is None else [(pending, lists)])
             return lists is not None
 
-        self._planner.answer(job, on_ties)
+        planner.answer(job, on_ties)
         result: Any = job.result()
         for pending, lists in found:
             result.put(pending, lists)
@@ -87,7 +85,7 @@ class DenseSearcher:
         inner = Request(
             request.queries, request.collector, request.threads, request.thresholds, filter
         )
-        return request.collector.renumber(searcher._search(inner, looks_for_ties), numbers)
+        return request.collector.renumber(searcher.search(inner, looks_for_ties), numbers)
 
     def _despite_ties(self, request: Request[Any], k: int) -> Any:
         """No screen can tell equal keys apart, but their usual causes allow a cheaper search."""

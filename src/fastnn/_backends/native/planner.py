@@ -4,7 +4,6 @@ The cheapest engine goes first, and the queries that it leaves go to the cheapes
 exact scan leaves none. Every engine is exact, so the choice affects only the time.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -31,6 +30,8 @@ class _Choice(NamedTuple):
     fallback: float
     """The cycles a query of the next cheapest engine."""
     work: Workload
+    expires: float = math.inf
+    """After so many queries, the engines that failed before this one deserve another try."""
     direct: tuple[core.Built, Run] | None = None
     """All that it takes to search for a few queries."""
 
@@ -39,36 +40,34 @@ class Planner:
     def __init__(
         self, kernels: core.Kernels, rows: Rows, metric: Metric, algorithm: str, reused: bool
     ) -> None:
-        self._arguments = kernels, rows, metric, algorithm
+        self.engines = engines_for(kernels, rows, metric, algorithm)
         self._rows = rows
-        self._reused = reused
+        self._fewest_expected = _FEWEST_EXPECTED_BY_AN_INDEX if reused else 0
         self._queries_seen = 0
         self._choices: dict[tuple[int, ...], _Choice] = {}
 
-    @functools.cached_property
-    def engines(self) -> list[Engine]:
-        return engines_for(*self._arguments)
-
     def answer(self, job: core.Job[Any], on_ties: Callable[[Ints], bool] | None = None) -> None:
         """Fill the job's outputs, unless `on_ties` takes on the queries that a screen has left."""
-        count = job.count
+        count, k = job.count, job.k
         # An index that has answered many queries will probably answer as many again.
-        self._queries_seen += count
-        expected = max(self._queries_seen, _FEWEST_EXPECTED_BY_AN_INDEX) if self._reused else count
-        is_symmetric = job.k > 0 and job.request.queries is self._rows
+        seen = self._queries_seen = self._queries_seen + count
+        expected = seen if seen > self._fewest_expected else self._fewest_expected
+        is_symmetric = job.request.queries is self._rows and k > 0
         size = count if count <= _MOST_UNORDERED else -count.bit_length()
-        situation = job.k, size, expected.bit_length(), job.threads, is_symmetric
+        situation = k, size, expected.bit_length(), job.threads, is_symmetric
         choice = self._choices.get(situation)
+        if choice and seen > choice.expires:
+            choice = None
         if choice and choice.direct and not choice.direct[0].search(job, None, *choice.direct[1]):
             return
 
-        work = Workload(count, job.k or _GUESSED_WITHIN_A_RADIUS, expected, is_symmetric)
+        work = Workload(count, k or _GUESSED_WITHIN_A_RADIUS, expected, is_symmetric)
         choice = self._in_turn(job, work, choice, on_ties)
         if choice is None or len(self._choices) > _MOST_REMEMBERED:
             self._choices.clear()
         if choice is not None:
             if count <= _MOST_UNORDERED:
-                engine, fallback, work, _ = choice
+                engine, fallback, work = choice[:3]
                 direct = engine.built(job, work), engine.plan(job, count, work, fallback)
                 choice = choice._replace(direct=direct)
             self._choices[situation] = choice
@@ -95,9 +94,11 @@ class Planner:
             pending = _attempt(choice, job, pending)
             if 2 * (offered - len(pending)) > job.count:
                 success = choice
+                if untried is not self.engines and job.count <= _TRIAL_QUERIES:
+                    success = choice._replace(expires=self._queries_seen + 16 * job.count)
             elif 2 * len(pending) > offered > _TRIAL_QUERIES:
                 engine.release()
-            untried, choice = [other for other in untried if other is not engine], None
+            untried, choice = [other for other in untried if not other.fails_like(engine)], None
             if on_ties and isinstance(engine, Scan) and len(pending) > 100:
                 if on_ties(pending):
                     break
@@ -110,7 +111,7 @@ class Planner:
         costs = {engine: engine.cycles(work) for engine in engines if not engine.depends_on_data}
         if not costs:
             return _Choice(engines[0], math.inf, work)
-        if min(costs.values()) * work.expected > 25 * Sample.cycles(self._rows.shape[1]):
+        if min(costs.values()) * work.expected > 8 * Sample.cycles(self._rows.shape[1]):
             work = work._replace(is_sampled=True)
             costs = {engine: engine.cycles(work) for engine in costs}
         for engine in engines:
@@ -123,7 +124,7 @@ class Planner:
 
 def _attempt(choice: _Choice, job: core.Job[Any], pending: Ints) -> Ints:
     """Let an engine answer what it can. If it has a fallback, it must first pass a trial."""
-    engine, fallback, work, _ = choice
+    engine, fallback, work = choice[:3]
     if isinstance(engine, ExactScan) or fallback == math.inf or len(pending) < 32 * _TRIAL_QUERIES:
         return engine.answer(job, pending, work, fallback)
     places = np.arange(_TRIAL_QUERIES, dtype=np.int64) * (len(pending) // _TRIAL_QUERIES)

@@ -1,28 +1,48 @@
 """What a few hundred rows say of the shape of all. It guides the planner, and never an answer."""
 
-import functools
 import math
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from fastnn._backends.native.axes import principal_axes, whole_axes
 from fastnn._base.types import Array
 from fastnn._contract.rows import Rows
+from fastnn._inputs.features import slices
 
 _ROWS, _QUERIES, _CENTRES, _NEIGHBOURS = 512, 32, 64, 6
 _ROWS_FOR_AXES = 1024
 _FEWEST_AXES, _MOST_AXES = 31, 191  # a head has one more coordinate, and so fills its words
 FEWEST_ROWS = 4 * _ROWS
+_Value = TypeVar("_Value")
+
+
+class _once(Generic[_Value]):
+    """`functools.cached_property` without Python 3.11's lock, which a fork can leave held."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, sample: "Sample", _: type) -> _Value:
+        value = vars(sample)[self._compute.__name__] = self._compute(sample)
+        return value
 
 
 class Sample:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
 
+    @_once
+    def whole_span(self) -> float:
+        """The range of a few rows' values if they are whole numbers. This question is cheap."""
+        few = self._rows[slice(0, None, 1 + len(self._rows) // 8)]
+        return float(few.max()) - float(few.min()) if (few == np.rint(few)).all() else math.inf
+
     @staticmethod
     def cycles(width: int) -> float:
         """About what the first question costs."""
-        return 600_000 + 6 * _ROWS * width
+        return 4_000_000 + 20 * _ROWS * width
 
     @property
     def dimensions(self) -> float:
@@ -33,11 +53,11 @@ class Sample:
         """A typical distance to the k-th of all the rows, in units of the widest feature's span."""
         return float(np.median(self._radii(k)))
 
-    def share_in_cells(self, k: int, cells: int) -> float:
+    def share_in_cells(self, k: int, cells: int = _CENTRES, margin: float = 0) -> float:
         """The share of the rows in the cells that a query cannot rule out."""
-        share = float((self._cell_bounds <= self._radii(k)[:, None]).mean())
-        # Fitted: more cells, and k-means, rule out more the more is ruled out already.
-        return float(share ** (1 + 0.13 * math.log2(max(cells, _CENTRES) / _CENTRES) + 0.1))
+        share = float((self._cell_bounds <= self._radii(k)[:, None] + margin).mean())
+        # Fitted: more cells, k-means and closer planes rule out more the more is ruled out already.
+        return float(share ** (1.1 + 0.2 * math.log2(max(cells, _CENTRES) / _CENTRES)))
 
     def shares_past_heads(self, k: int) -> dict[int, float]:
         """For each number of axes worth trying, the share of the rows that pass such a head."""
@@ -51,7 +71,7 @@ class Sample:
         """A quick sign that a head may pay: rows often point the same way from their centre."""
         points = self._points[-64:]
         directions = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-30)
-        alike = (np.square(directions @ directions.T).sum() - 64) / (64 * 63)
+        alike = (np.square(_products(directions, directions)).sum() - 64) / (64 * 63)
         return bool(alike * self._rows.shape[1] > 5)  # it is 1 / width for round data
 
     def _take(self, count: int) -> Array:
@@ -65,11 +85,15 @@ class Sample:
             points /= span or 1
             return points.clip(-1e3, 1e3, out=points).astype(np.float32)
 
-    @functools.cached_property
+    @_once
     def _points(self) -> Array:
-        return self._take(_ROWS)
+        """Without copies, which would hide how the other rows lie, unless few then remain."""
+        points = self._take(_ROWS)
+        weights = np.sqrt(np.arange(3, 3 + points.shape[1], dtype=np.float32))
+        distinct = np.unique(np.einsum("ij,j->i", points, weights), return_index=True)[1]
+        return points[np.sort(distinct)] if _ROWS / 3 < len(distinct) < _ROWS else points
 
-    @functools.cached_property
+    @_once
     def _neighbourhoods(self) -> tuple[float, Array]:
         keys = _keys(self._points[:_QUERIES], self._points[_QUERIES:])
         nearest = np.sqrt(np.sort(keys, axis=1)[:, :_NEIGHBOURS]) + 1e-9
@@ -82,9 +106,9 @@ class Sample:
         scaled: Array = radii * rarer ** (1 / dimensions)
         return scaled
 
-    @functools.cached_property
+    @_once
     def _cell_bounds(self) -> Array:
-        """As in csrc/tree/cells.hpp, from each query to the cells of some of the other rows."""
+        """From each query to the bisectors between its cell and those of some other rows."""
         centres = self._points[-_CENTRES:]
         keys = _keys(self._points[: _QUERIES + 2 * _CENTRES], centres)
         cells, own = keys.argmin(axis=1), keys[:_QUERIES]
@@ -92,14 +116,14 @@ class Sample:
         bounds: Array = (own - own.min(axis=1, keepdims=True)) / (2 * separations)
         return bounds[:, cells[_QUERIES:]]
 
-    @functools.cached_property
+    @_once
     def _axes(self) -> Array:
         # The sample's first rows are left out, so that they can tell how well the axes do.
         points = self._take(_ROWS + _ROWS_FOR_AXES)[_QUERIES:]
         points -= points.mean(axis=0)
         return principal_axes(points, min(_MOST_AXES, self._rows.shape[1] // 6 | 15))
 
-    @functools.cached_property
+    @_once
     def _head_keys(self) -> dict[int, Array]:
         points = self._points - self._points.mean(axis=0)
         coordinates, squares = points @ self._axes.T, np.square(points).sum(axis=1)
@@ -113,5 +137,21 @@ class Sample:
 
 def _keys(points: Array, others: Array) -> Array:
     squares = np.einsum("ij,ij->i", points, points)[:, None] + np.einsum("ij,ij->i", others, others)
-    keys: Array = np.maximum(squares - 2 * (points @ others.T), 0)
+    keys: Array = np.maximum(squares - 2 * _products(points, others), 0)
     return keys
+
+
+def _products(points: Array, others: Array) -> Array:
+    """`points @ others.T`, in pieces too small for BLAS to wake its threads.
+
+    They would go on spinning, on the cores that the search is about to need.
+    """
+    width = points.shape[1]
+    size = 2**18 // (16 * width)
+    if size < 16:
+        return points @ others.T
+    products = np.empty((len(points), len(others)), dtype=points.dtype)
+    for part in slices(len(points), 16):
+        for other in slices(len(others), size):
+            np.matmul(points[part], others[other].T, out=products[part, other])
+    return products

@@ -56,6 +56,10 @@ class Engine(ABC):
         """Find out the cost, unless it will hardly be under `best` cycles a query."""
         return True
 
+    def fails_like(self, other: "Engine") -> bool:
+        """Whether it would leave the queries that the other has left."""
+        return other is self
+
     def cycles(self, work: Workload) -> float:
         """The cost of one query, with its share of the build."""
         build = 0 if self._built else self._build_cycles(work)

@@ -51,20 +51,23 @@ class Cells(Scan):
     def _share(self, work: Workload) -> float:
         assert self._sample is not None
         cells = self._cell_count(work)
-        return max(self._sample.share_in_cells(work.k, cells), 2 / cells)
+        return max(self._sample.share_in_cells(work.k, cells, self._margin()), 2 / cells)
 
     def _query_cycles(self, work: Workload) -> float:
         share, cells = self._share(work), self._cell_count(work)
         pair = self._pair_cycles(self._tile_width())
         # With few queries a cell, tiles run part empty, and rows are read for few queries each.
         sharing = min(work.queries * share, 512 * share + work.queries / cells)
-        scanning = share * self._count * pair * (1.1 + 1.5 / max(1, sharing))
-        choosing = cells * (2 * pair + 4 + 60 * share)
+        scanning = share * self._count * pair * (1.35 - 0.3 * share + 2 / max(1, sharing))
+        choosing = cells * (2 * pair + 3 + 60 * share)
         return scanning + choosing + self._collecting_cycles(work) + 4 * self._count / cells
+
+    def _candidate_cycles(self) -> float:
+        return 0.6 * super()._candidate_cycles()  # a task's queries share rows, in the cache
 
     def _build_cycles(self, work: Workload) -> float:
         cells, width = self._cell_count(work), self._tile_width()
-        assigning = 60 + 1.5 * width + cells * (self._pair_cycles(width) + 0.3)
+        assigning = 60 + 1.5 * width + cells * (self._pair_cycles(width) + 0.45)
         return super()._build_cycles(work) + (self._count + 60 * cells) * assigning + 300_000
 
     def _build(self, job: core.Job[Any], work: Workload) -> core.Built:

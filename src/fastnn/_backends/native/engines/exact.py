@@ -64,6 +64,9 @@ class Tree(Engine):
         return metric.allows_tree
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
+        least = self._fewest_visits(work)
+        if least * self._visit_cycles() > best:
+            return False
         rows = min(max(2**16 // self._width, 256), 2048, self._count)
         trial = 60_000 + rows * (100 + 8 * self._width + 8 * self._visit_cycles())
         spare = best * work.expected - 1.5 * (0 if self._built else self._build_cycles(work))
@@ -72,7 +75,8 @@ class Tree(Engine):
         # A trial this dear needs a sign: a few features hold most of the spread.
         if spare < 20 * trial and not self._has_dominant_features():
             return False
-        self._visits = self._try(job, chosen, work, 1 if self._built else self._count // rows)
+        step = 1 if self._built else self._count // rows
+        self._visits = max(self._try(job, chosen, work, step), least)
         return True
 
     def plan(self, job: core.Job[Any], count: int, work: Workload, fallback: float) -> Run:
@@ -83,6 +87,13 @@ class Tree(Engine):
             room = 4 if count > 256 else 1.5
             budget = int(room * fallback / self._visit_cycles()) + 8 * work.k + 1024
         return plan_run(count, job.threads, self._query_cycles(work), range(1, 513), budget)
+
+    def _fewest_visits(self, work: Workload) -> float:
+        """A small tree cannot show how many rows lie close around a query, but a sample can."""
+        if self._built or not (self._sample and work.is_sampled):
+            return 0
+        around = 7.5 * (work.k + 1) ** 0.6 * 2 ** min(self._sample.dimensions, 40)
+        return float(min(0.8 * around, 1.3 * self._sample.share_in_cells(work.k) * self._count))
 
     def _has_dominant_features(self) -> bool:
         if self._few_features_dominate is None:
@@ -116,7 +127,7 @@ class Tree(Engine):
         return 200 + visits * self._visit_cycles() + 20 * insertions(work.k, visits)
 
     def _visit_cycles(self) -> float:
-        return 8 + 1.7 * _measuring_cycles(self._kernel, self._width, self._metric)
+        return 9 + 1.9 * _measuring_cycles(self._kernel, self._width, self._metric)
 
     def _build_cycles(self, work: Workload) -> float:
         levels = math.log(8 + self._count / 32, 8)

@@ -11,13 +11,16 @@ from fastnn._backends.native.tasks import Run, execute, plan_run, unanswered
 from fastnn._base.types import Ints
 
 _MOST_CANDIDATES = 2**14  # beyond the k wanted
-_CANDIDATES_A_TASK = 2**20
+_CANDIDATES_A_TASK = 2**21
 _FEWEST_TO_EXTRAPOLATE = 100  # with fewer queries, a second pass for a wrong guess costs too much
 _SYMMETRIC_BLOCK_BYTES = 2**17
 _SPARE_BYTES = 48 * 2**20  # that a symmetric search may use, beyond the size of the rows
 
 
 class Scan(Engine):
+    def fails_like(self, other: Engine) -> bool:
+        return isinstance(other, Scan) and other._kernel.half_levels == self._kernel.half_levels
+
     def answer(self, job: core.Job[Any], chosen: Ints, work: Workload, fallback: float) -> Ints:
         run = self.plan(job, len(chosen), work, fallback)
         built = self.built(job, work)
@@ -69,12 +72,13 @@ class Scan(Engine):
         """Every row's query, candidates and state are then held at once."""
         held = self._row_bytes() * 2 + 8 * (2 * work.k + 16 + self._width // 8) + 140
         fits = self._count * (held - self._width * self._rows.values.itemsize) < _SPARE_BYTES
-        pays = self._count * self._pair_cycles(self._width) > 2 * (1500 + 200 * work.k)
+        pays = self._count * self._pair_cycles(self._width) > 2000 + 900 * work.k
         return work.is_symmetric and self._kernel.is_symmetric and fits and pays
 
     def _symmetric_block(self, job: core.Job[Any]) -> int:
         """Blocks that stay in the cache, in a number that gives every thread the same work."""
         size = min(max(_SYMMETRIC_BLOCK_BYTES // self._row_bytes(), 64), 4096)
+        size = min(size, 256 + self._count // 24)  # a block scans itself without symmetry
         step = 2 * job.threads
         return math.ceil(self._count / (step * math.ceil(self._count / (size * step))))
 
@@ -91,20 +95,26 @@ class Scan(Engine):
 
     def _collecting_cycles(self, work: Workload) -> float:
         candidates = min(self._candidates(work), self._count)
-        return 2000 + 4 * self._width + 300 * work.k + candidates * self._candidate_cycles()
+        guessing = 200 * work.k + 120 * min(candidates, 10 * (work.k + 1))
+        return 1500 + 4 * self._width + guessing + candidates * self._candidate_cycles()
 
     def _candidates(self, work: Workload) -> float:
         """The rows that a query must measure: more, the coarser the grid is beside its radius."""
-        width, levels = self._width, float(self._kernel.half_levels)
-        if levels:
-            levels = min(levels, math.sqrt(2**30 / width))
-            margin = 0.7 * math.sqrt(width) / (2 * levels if levels <= 128 else levels)
+        width = self._width
         # Distances crowd together in many features. Those of round data grow as the count's root.
         dimensions, radius = min(width, 5 * math.sqrt(width)), math.sqrt(width) / 6
         if self._sample and work.is_sampled:
             dimensions, radius = self._sample.dimensions, self._sample.radius(work.k)
-        widening = margin / max(radius, 1e-9) if levels else 1e-7 * width
+        widening = self._margin() / max(radius, 1e-9) + 1e-7 * min(width, 600)
         return (work.k + 1) * math.exp(min(dimensions * math.log1p(widening), 30))
+
+    def _margin(self) -> float:
+        """What rounding to whole numbers adds to a radius, as a share of the widest span."""
+        levels = min(self._kernel.half_levels, math.sqrt(2**30 / self._width))
+        steps = 2 * levels if levels <= 2048 else 1.4 * levels
+        if self._sample and self._sample.whole_span < steps:
+            return 0
+        return (0.58 * math.sqrt(self._width) + 1.5) / steps if steps else 0
 
     def _candidate_cycles(self) -> float:
         return 80 + 0.9 * self._width + self._reading_cycles()
