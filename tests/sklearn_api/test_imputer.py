@@ -110,6 +110,13 @@ def test_frames_and_pickles(rng):
     np.testing.assert_allclose(found, imputed(frame.to_numpy(), frame.to_numpy(), 5, "uniform"))
 
 
+def test_dates_in_a_polars_frame_are_refused():
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame({"day": pl.Series([1, 2]).cast(pl.Date), "x": [1.0, None]})
+    with pytest.raises(ValueError, match="column 'day' of X has dates"):
+        fastnn.KNNImputer().fit_transform(frame)
+
+
 def test_there_is_no_matrix_of_distances(backend, rng):
     if backend == "numpy":
         pytest.skip("its blocks of distances are as large as this small matrix")

@@ -11,6 +11,7 @@ from fastnn._contract.metric import as_metric
 from fastnn._estimators.donors import Donors, find_donors
 from fastnn._estimators.storage import Stored
 from fastnn._inputs.features import as_training
+from fastnn._inputs.frames import check_frame
 from fastnn._learn.voting import mean_target, weights_of
 from fastnn._search.exact_index import ExactIndex
 
@@ -46,6 +47,7 @@ class KNNImputer(Stored, impute.KNNImputer):  # type: ignore[misc]
             return super().transform(X)
         # The patch calls this on scikit-learn's own class too, so it uses nothing of the subclass.
         check_is_fitted(self)
+        check_frame(X, "X")  # scikit-learn would turn the dates of a polars frame into numbers
         marker = self.missing_values
         marked_by_nan = isinstance(marker, float | np.floating) and np.isnan(marker)
         X = validate_data(
