@@ -280,6 +280,16 @@ def test_an_added_row_is_never_rounded_nor_needlessly_widened(backend, own, adde
     assert index.__getstate__()["data"].dtype == kept
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.longdouble])
+def test_a_row_that_float64_cannot_hold_gets_a_warning(dtype):
+    index, row = fastnn.Index([[0.5]]), np.array([2**53], dtype)
+    if row + 1 == row:
+        pytest.skip("long double is float64 here")
+    index.add(row)
+    with pytest.warns(UserWarning, match="rows has .* float64"):
+        index.add(row + 1)
+
+
 def test_added_rows_are_copied_and_a_borrowed_array_is_not(rng):
     data, more = rng.normal(size=(20, 2)), rng.normal(size=(200, 2))
     data.flags.writeable = False

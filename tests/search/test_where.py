@@ -65,6 +65,7 @@ def test_pandas_forms():
         (MASK[:9], ValueError, "9 booleans, but it needs one for each of the 10"),
         (True, ValueError, "1 booleans"),
         (MASK[:, None], ValueError, "one-dimensional"),
+        (np.where(MASK), ValueError, "use np.flatnonzero"),
         ([1, 2, 10], ValueError, "has 10, but row numbers run from 0 to 9"),
         ([1, 2, -1], ValueError, "has -1"),
         ([1.0, 2.0, 3.0], TypeError, "booleans or whole row numbers"),

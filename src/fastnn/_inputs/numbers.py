@@ -45,6 +45,14 @@ def warn_if_rounded(cells: Array, numbers: Array, name: str) -> None:
         )
 
 
+def warn_if_narrowed(values: object, name: str) -> None:
+    """For an array of extended precision, which is the only other kind that float64 rounds."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f" and values.itemsize > 8:
+        with np.errstate(over="ignore", under="ignore"):
+            if not np.array_equal(values.astype(np.float64), values, equal_nan=True):
+                warnings.warn(f"{name} has more digits than float64 keeps", stacklevel=3)
+
+
 def non_numeric(name: str, cell: object, row: int, column: object) -> str:
     return (
         f"{name} has the non-numeric value {cell!r:.60} at row {row}, column {column!r:.60}; "

@@ -15,6 +15,7 @@ from fastnn._contract.csr import Csr
 from fastnn._contract.metric import as_metric
 from fastnn._inputs.columns import Names, column_names, in_training_order
 from fastnn._inputs.features import LazyRows, Matrix, as_queries, as_training
+from fastnn._inputs.numbers import warn_if_narrowed
 from fastnn._search import stored
 from fastnn._search.exact_index import ExactIndex, own_rows
 from fastnn._search.row_numbers import as_mask, as_row_numbers
@@ -260,7 +261,8 @@ class Index:
     def add(self, rows: Any) -> Ints:
         """Add a copy of some rows. If any is refused, none is added.
 
-        No value is rounded: rows that the index's type cannot hold exactly keep a wider type.
+        Rows that the index's type cannot hold exactly keep a wider type. Those that even float64
+        would round get a warning.
 
         Parameters
         ----------
@@ -279,6 +281,7 @@ class Index:
         [2, 3]
         """
         matrix = self._as_rows(rows, "rows")
+        warn_if_narrowed(rows, "rows")
         block = matrix[:] if isinstance(matrix, LazyRows) else matrix
         with self._changing:
             first = self._snapshot.issued

@@ -45,7 +45,10 @@ def _as_flat(values: Any, name: str) -> Array:
     if array.dtype.hasobject:  # pandas' nullable and object columns
         array = as_array(array.tolist(), name)
     if array.ndim > 1:
-        raise ValueError(f"{name} must be one-dimensional, but has shape {array.shape}")
+        raise ValueError(
+            f"{name} must be one-dimensional, but has shape {array.shape}; for the numbers of the "
+            "rows that pass a test, use np.flatnonzero"
+        )
     return array.reshape(-1)
 
 
