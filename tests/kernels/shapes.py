@@ -60,13 +60,7 @@ KINDS = hostile.KINDS | {
 
 
 def any_points(kind, rng):
-    """(rows, queries, k), in sizes on both sides of the edges of tiles, words and lists."""
-    rows = rng.choice([1, 2, 15, 16, 17, 63, 64, 65, 129, 400, 400, 1100, 2500])
-    width = rng.choice([1, 2, 3, 4, 5, 7, 8, 9, 16, 31, 33, 70])
-    queries = rng.choice([1, 2, 3, 5, 6, 7, 13, 33])
-    k = min(rows, rng.choice([1, 1, 2, 5, 17, 48, 49, 300]))
-    points = KINDS[kind](rng, (rows + queries, width))
-    return points[:rows], points[rows:], int(k)
+    return hostile.any_problem(KINDS[kind], rng)
 
 
 def any_filter(rng, rows, queries):

@@ -120,6 +120,7 @@ def test_every_finite_float16_is_read_exactly(kernel):
         Engine(kernel, problem).check(Within(by_row=True), np.full(width, np.inf), Way())
 
 
+@pytest.mark.slow
 @every()
 def test_every_tile_edge(kernel, rng):
     points = rng.normal(size=(200, 36))
@@ -131,6 +132,7 @@ def test_every_tile_edge(kernel, rng):
         engine.check(Nearest(3), None, Way(), core.EXTRAPOLATE)
 
 
+@pytest.mark.slow
 @every()
 @pytest.mark.parametrize("in_order", [False, True])
 def test_a_fold_is_passed_over(kernel, in_order, rng):
@@ -213,6 +215,7 @@ def test_missing_values(kernel, seed, kind, missing):
     Engine(kernel, Problem(rows, queries, k, "nan_euclidean")).check_all(any_way(kernel, rng))
 
 
+@pytest.mark.slow
 @every("tree", *CELLS)
 @pytest.mark.parametrize(("threads", "cells"), [(1, 16), (2, 1024), (16, 200)])
 @pytest.mark.parametrize("kind", ["normal", "ties", "constant", "exponential", "bytes"])
@@ -223,6 +226,7 @@ def test_building_in_parallel_rounds(kernel, threads, cells, kind, rng):
     engine.check(Nearest(9), None, Way(), core.KTH_SO_FAR)
 
 
+@pytest.mark.slow
 @every(*CELLS)
 def test_cells_that_are_filled_in_several_rounds(kernel, rng):
     # The rows are sorted, so each round reaches other cells.

@@ -6,7 +6,9 @@ import numpy as np
 import oracle
 import pytest
 from direct import ENGINES, METRICS, SCREENS, SYMMETRIC, cases, core
-from hostile import KINDS
+from hostile import KINDS, problems
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from planned import Plans, estimates, reused_searcher
 
 import fastnn
@@ -214,6 +216,14 @@ def test_its_own_choices_are_right(backend, kind):
     for count in 1000, 1, 1, 40, 1000:  # later searches use a remembered plan
         found = [part[::19] for part in index.search(queries[:count], 4)]
         oracle.assert_same(found, [part[: len(found[0])] for part in expected])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=max(1, settings().max_examples // 5))
+@given(data=st.data())
+def test_small_searches_are_right(backend, kind, data):
+    rows, queries, k = data.draw(problems(kind))
+    assert_right(fastnn.search(rows, queries, k), rows, queries, k)
 
 
 @compiled

@@ -47,13 +47,17 @@ KINDS = {
 }
 
 
-@st.composite
-def problems(draw, kind):
-    """(rows, queries, k). Hypothesis draws the seed; the sizes then fall on both sides of edges."""
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+def any_problem(make_points, rng):
+    """(rows, queries, k), in sizes on both sides of the edges of tiles, words and lists."""
     rows = rng.choice([1, 2, 15, 16, 17, 63, 64, 65, 129, 400, 1100, 2500])
     width = rng.choice([1, 2, 3, 4, 5, 7, 8, 9, 16, 31, 33, 70])
     queries = rng.choice([1, 2, 3, 5, 6, 7, 13, 33])
     k = min(rows, rng.choice([1, 1, 2, 5, 17, 48, 49, 300]))
-    points = KINDS[kind](rng, (rows + queries, width))
+    points = make_points(rng, (rows + queries, width))
     return points[:rows], points[rows:], int(k)
+
+
+def problems(kind):
+    """A strategy for `any_problem`. Hypothesis draws only the seed."""
+    generators = st.integers(0, 2**32).map(np.random.default_rng)
+    return generators.map(lambda rng: any_problem(KINDS[kind], rng))
