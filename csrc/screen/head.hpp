@@ -11,10 +11,9 @@
 // largest sum of sizes in a row of A A', whose entries are exact.
 //
 // A p^ is exact too: by Cauchy-Schwarz it is under 2^15 * 128 sqrt(d) < 2^31 for d <= 2^17. The
-// caller ensures that, and h <= 1024.
-// The h + 1 coordinates then take a few roundings in float64, and one
-// to float32. The last is the root of a difference that errs by under (h + 4) u |p^|^2, so it errs
-// by under 4e-7 |p^|, and the whole head by under 5e-7 |p^|, where |p^| <= 128 sqrt(d).
+// caller ensures that, and h <= 1024. The h + 1 coordinates then take a few roundings in float64,
+// and one to float32. The last is the root of a difference that errs by under (h + 4) u |p^|^2, so
+// it errs by under 4e-7 |p^|, and the whole head by under 5e-7 |p^|, where |p^| <= 128 sqrt(d).
 // `head_error_` allows for two.
 //
 // A row above the full-width cutoff has |q^ - x^| <= sqrt(farthest_above), so its computed head is

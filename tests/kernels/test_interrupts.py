@@ -4,6 +4,7 @@ The core looks for a signal every 50 ms, so each call here would take many times
 """
 
 import _thread
+import gc
 import operator
 import signal
 
@@ -26,7 +27,9 @@ from direct import (
 @pytest.fixture(autouse=True)
 def default_handler():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # Hypothesis has a callback there, which would swallow the KeyboardInterrupt
     yield
+    gc.enable()
     signal.signal(signal.SIGINT, previous)
 
 
