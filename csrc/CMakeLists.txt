@@ -46,6 +46,11 @@ if(FASTNN_X86)
     add_instruction_set(avx_vnni /arch:AVX2 "${avx2};-mavxvnni")
     target_compile_definitions(kernels PRIVATE FASTNN_AVX_VNNI)
   endif()
+  check_cxx_compiler_flag(-mamx-int8 FASTNN_HAS_AMX_FLAG)  # from the same versions
+  if(FASTNN_HAS_AMX_FLAG AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    add_instruction_set(amx "" "${avx512};-mavx512vnni;-mamx-tile;-mamx-int8")
+    target_compile_definitions(kernels PRIVATE FASTNN_AMX)
+  endif()
   if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # On Windows, GCC spills vectors with aligned moves to a stack that it does not align.
     target_compile_options(kernels PRIVATE -Wa,-muse-unaligned-vector-move)

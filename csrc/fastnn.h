@@ -139,6 +139,7 @@ typedef struct {
   // For the planner: the shape and the speed of the inner loop.
   int64_t tile_queries, features_a_word, half_levels;
   double features_a_cycle;
+  double matrix_features_a_cycle;  // 0 unless a matrix unit scores whole tiles
 } fnn_engine;
 
 enum { FNN_UNUSABLE = 1, FNN_TINY = 2 };

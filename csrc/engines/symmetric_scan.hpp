@@ -37,18 +37,19 @@ struct AboveEitherCutoff {
     for (int v = 0; v < Tile::kVectors; ++v) {
       const int64_t first = position + v * kLanes;
       const int32_t* cutoffs = row_cutoffs + (first - of_queries.wanted.begin);
+      typename Tile::Vec mutual[kQueries];
       FNN_UNROLL
       for (int q = 0; q < kQueries; ++q) {
-        tile.at[q][v] = Tile::add(tile.at[q][v], Tile::all(query_biases[q]));
+        mutual[q] = Tile::add(tile.at[q][v], Tile::all(query_biases[q]));
       }
-      auto best = tile.at[0][v];
+      auto best = mutual[0];
       FNN_UNROLL
-      for (int q = 1; q < kQueries; ++q) best = Tile::max(best, tile.at[q][v]);
+      for (int q = 1; q < kQueries; ++q) best = Tile::max(best, mutual[q]);
       unsigned passed = Tile::above(best, Tile::load(cutoffs));
       if (FNN_RARELY(passed)) {
         alignas(kCacheLine) int32_t spilled[kQueries][kLanes];
         FNN_UNROLL
-        for (int q = 0; q < kQueries; ++q) Tile::store(spilled[q], tile.at[q][v]);
+        for (int q = 0; q < kQueries; ++q) Tile::store(spilled[q], mutual[q]);
         int64_t total = count;
         do {
           const int lane = lowest_bit(passed);

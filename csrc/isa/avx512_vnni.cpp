@@ -1,27 +1,5 @@
 // AVX-512 with VNNI: Intel from Cascade Lake, AMD from Zen 4.
-#include "isa/avx512.hpp"
-
-namespace {
-
-struct Int8Tile : IntegerTile {
-  using Element = int8_t;
-  static constexpr int kHalfLevels = 128, kFeaturesACycle = 84;
-  static constexpr Unsigned kUnsigned = Unsigned::kQueries;
-  static Vec multiply_add(Vec sum, Vec query, Vec rows) {
-    return Vec(_mm512_dpbusd_epi32(Raw(sum), Raw(query), Raw(rows)));
-  }
-};
-
-struct Int16Tile : IntegerTile {
-  using Element = int16_t;
-  static constexpr int kHalfLevels = 32768, kFeaturesACycle = 42;
-  static constexpr Unsigned kUnsigned = Unsigned::kNeither;
-  static Vec multiply_add(Vec sum, Vec query, Vec rows) {
-    return Vec(_mm512_dpwssd_epi32(Raw(sum), Raw(query), Raw(rows)));
-  }
-};
-
-}  // namespace
+#include "isa/avx512_vnni.hpp"
 
 extern "C" constexpr fnn_kernels fnn_avx512_vnni =
     kernels_of<Doubles, Int8Tile, Int16Tile, FloatTile, ManhattanTile>("avx512_vnni");

@@ -8,6 +8,10 @@
 #else
 #include <cpuid.h>
 #endif
+#ifdef FASTNN_AMX
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 #ifdef __APPLE__
 #include <stdio.h>
 #include <sys/sysctl.h>
@@ -18,8 +22,8 @@
 #include <sys/auxv.h>
 #endif
 
-extern "C" const fnn_kernels fnn_avx512_vnni, fnn_avx512, fnn_avx_vnni, fnn_avx2, fnn_neon_dotprod,
-    fnn_neon, fnn_portable;
+extern "C" const fnn_kernels fnn_amx, fnn_avx512_vnni, fnn_avx512, fnn_avx_vnni, fnn_avx2,
+    fnn_neon_dotprod, fnn_neon, fnn_portable;
 
 namespace {
 
@@ -27,7 +31,8 @@ namespace {
 enum Feature : unsigned {
   POPCNT = 1 << 0, FMA = 1 << 1, AVX = 1 << 2, AVX2 = 1 << 3, BMI1 = 1 << 4, BMI2 = 1 << 5,
   AVX_VNNI = 1 << 6, AVX512F = 1 << 7, AVX512CD = 1 << 8, AVX512DQ = 1 << 9, AVX512BW = 1 << 10,
-  AVX512VL = 1 << 11, AVX512_VNNI = 1 << 12, DOTPROD = 1 << 13,
+  AVX512VL = 1 << 11, AVX512_VNNI = 1 << 12, AMX_TILE = 1 << 13, AMX_INT8 = 1 << 14,
+  DOTPROD = 1 << 15,
 };
 // clang-format on
 
@@ -43,6 +48,9 @@ struct InstructionSet {
 // Fastest first.
 constexpr InstructionSet kInstructionSets[] = {
 #if defined(FASTNN_X86)
+#ifdef FASTNN_AMX
+    {&fnn_amx, kSkylake | AVX512_VNNI | AMX_TILE | AMX_INT8},
+#endif
     {&fnn_avx512_vnni, kSkylake | AVX512_VNNI},
     {&fnn_avx512, kSkylake},
 #ifdef FASTNN_AVX_VNNI
@@ -75,7 +83,8 @@ constexpr struct {
     {AVX_VNNI, 7, 1, EAX, 4, k256Bits},     {AVX512F, 7, 0, EBX, 16, k512Bits},
     {AVX512CD, 7, 0, EBX, 28, k512Bits},    {AVX512DQ, 7, 0, EBX, 17, k512Bits},
     {AVX512BW, 7, 0, EBX, 30, k512Bits},    {AVX512VL, 7, 0, EBX, 31, k512Bits},
-    {AVX512_VNNI, 7, 0, ECX, 11, k512Bits},
+    {AVX512_VNNI, 7, 0, ECX, 11, k512Bits}, {AMX_TILE, 7, 0, EDX, 24, k512Bits},
+    {AMX_INT8, 7, 0, EDX, 25, k512Bits},
 };
 
 unsigned cpuid(unsigned leaf, unsigned subleaf, Register word) {
@@ -132,6 +141,13 @@ unsigned detect_features() {
     if (entry.subleaf && entry.subleaf > cpuid(entry.leaf, 0, EAX)) continue;
     if (cpuid(entry.leaf, entry.subleaf, entry.word) >> entry.bit & 1) features |= entry.feature;
   }
+#ifdef FASTNN_AMX
+  // Linux saves the matrix registers only for a process that has asked, and before 5.16 not at all.
+  constexpr long kRequestState = 0x1023, kTileData = 18;
+  if (features & AMX_TILE && syscall(SYS_arch_prctl, kRequestState, kTileData) != 0) {
+    features &= ~AMX_TILE;
+  }
+#endif
   return features;
 }
 

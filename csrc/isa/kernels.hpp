@@ -45,7 +45,8 @@ constexpr fnn_engine tiled_engine(const char* name, fnn_task locate, fnn_rounds 
           Tile::kQueries,
           Encoding<Tile>::kFeaturesAWord,
           half_levels,
-          Tile::kFeaturesACycle};
+          Tile::kFeaturesACycle,
+          kMatrixSpeed<Tile>};
 }
 
 template <class D, class Tile, class Bound, bool kSymmetric = false>
@@ -87,7 +88,8 @@ constexpr fnn_kernels kernels_of(const char* name) {
                ExactScan<D>::kQueries,
                1,
                0,
-               greater(2, D::kLanes)},
+               greater(2, D::kLanes),
+               0},
               {"tree",
                rounds_of<Tree, fnn_source>(),
                search_tree<D>,
@@ -96,7 +98,8 @@ constexpr fnn_kernels kernels_of(const char* name) {
                1,
                1,
                0,
-               greater(2, D::kLanes)},
+               greater(2, D::kLanes),
+               0},
               {"inverted",
                rounds_of<InvertedIndex<Float>, fnn_source>(),
                InvertedSearch<D, Float>::search,
@@ -105,7 +108,8 @@ constexpr fnn_kernels kernels_of(const char* name) {
                1,
                1,
                0,
-               Float::kFeaturesACycle},
+               Float::kFeaturesACycle,
+               0},
               scan_of<D, Int8, Whole, true>("int8"),
               scan_of<D, Int16, Whole, true>("int16"),
               scan_of<D, Float, FloatEuclideanBound>("float32"),

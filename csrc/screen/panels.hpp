@@ -21,6 +21,13 @@
 //   add_halves(s, h)             s plus, in each lane, both signed halves of h
 //   add_pair_squares(s, x, m)    s plus, in each half, the squares of two bytes of x - m;
 //                                unsigned and saturating
+// A tile may leave its products to a MatrixUnit, which takes up to kLanes words in a step. It has
+// a speed, kMatrixFeaturesACycle, and the unit has
+//   MatrixUnit(n)                which sets it up for steps of n words
+//   copy(words, wanted, to)      kLanes words, with zero for those outside `wanted`, left unread
+//   start(biases)                of a panel, as every query's sums
+//   multiply_add(queries, rows)  one step; each query has kLanes words
+//   store(sums)                  one query's after another
 #pragma once
 
 #include "base/memory.hpp"
@@ -41,6 +48,12 @@ template <class Tile, class = void>
 constexpr bool kIsComplemented = false;
 template <class Tile>
 constexpr bool kIsComplemented<Tile, decltype(void(Tile::kComplemented))> = Tile::kComplemented;
+
+template <class Tile, class = void>
+constexpr int kMatrixSpeed = 0;
+template <class Tile>
+constexpr int kMatrixSpeed<Tile, decltype(void(Tile::kMatrixFeaturesACycle))> =
+    Tile::kMatrixFeaturesACycle;
 
 template <class Element>
 struct ScoreOf {

@@ -125,14 +125,50 @@ FNN_NOINLINE int64_t score_while_safe(const Panels<Tile>& panels, Range numbers,
   return numbers.end;
 }
 
+// The same by a matrix unit, whose sums wrap as a vector's do. Its steps all have one length, so
+// the last overlaps the one before, and has zeros for the queries' words that have been counted.
+template <class Tile, class Consumer>
+FNN_NOINLINE void score_by_matrices(const Panels<Tile>& panels, Range numbers,
+                                    const typename Tile::Word* const* queries, Consumer& consumer) {
+  constexpr int64_t kRows = Panels<Tile>::kRows, kStepsHeld = 16;
+  const int64_t words = panels.words, steps = divide_up(words, Tile::kLanes);
+  const int64_t length = divide_up(words, steps);
+  const auto first_word = [=](int64_t step) { return lesser(step * length, words - length); };
+  alignas(kCacheLine) typename Tile::Word held[kStepsHeld][Tile::kQueries][Tile::kLanes];
+  TileScores<Tile, Tile::kQueries> scores;
+  typename Tile::MatrixUnit unit(length);
+  for (int64_t number = numbers.begin; number <= numbers.end; ++number) {
+    const auto* panel = panels.panel(number);
+    if (number < numbers.end) unit.start(panel);
+    for (int64_t first = 0; first < steps && number < numbers.end; first += kStepsHeld) {
+      const int64_t end = lesser(first + kStepsHeld, steps);
+      const bool are_held = number > numbers.begin && steps <= kStepsHeld;
+      for (int64_t step = first; !are_held && step < end; ++step) {
+        const int64_t word = first_word(step);
+        for (int q = 0; q < Tile::kQueries; ++q) {
+          unit.copy(queries[q] + word, {step * length - word, length}, held[step - first][q]);
+        }
+      }
+      for (int64_t step = first; step < end; ++step) {
+        unit.multiply_add(held[step - first][0], panel + (1 + first_word(step)) * kRows);
+      }
+    }
+    // The last panel's scores are read while the unit works on this one's.
+    if (number > numbers.begin) consumer.take((number - 1) * kRows, scores);
+    if (number < numbers.end) unit.store(scores.at[0]);
+  }
+}
+
 // Calls consumer.take(first position, scores) for each panel that holds any of `positions`.
 template <class Tile, int kQueries, class Consumer>
 FNN_INLINE void score_panels(const Panels<Tile>& panels, Range positions,
                              const typename Tile::Word* const* queries, Consumer& consumer) {
   using Layout = Panels<Tile>;
   const Range all{positions.begin / Layout::kRows, divide_up(positions.end, Layout::kRows)};
-  const auto in_lanes = score_while_safe<Tile, kQueries, Sums::kLanes, Consumer>;
-  if constexpr (Layout::kSumsInHalves && kQueries > 1) {
+  if constexpr (kMatrixSpeed<Tile> != 0 && kQueries > 1) {
+    score_by_matrices(panels, all, queries, consumer);
+  } else if constexpr (Layout::kSumsInHalves && kQueries > 1) {
+    const auto in_lanes = score_while_safe<Tile, kQueries, Sums::kLanes, Consumer>;
     uint32_t safe = UINT32_MAX;
     for (int q = 0; q < kQueries; ++q) {
       safe = lesser(safe, queries[q][panels.words + Layout::kSafeNormWord]);
@@ -150,7 +186,7 @@ FNN_INLINE void score_panels(const Panels<Tile>& panels, Range positions,
       const auto in_runs = score_while_safe<Tile, kQueries, Sums::kFloatRuns, Consumer>;
       if (panels.words > kFloatRun) return void(in_runs(panels, all, queries, 0, consumer));
     }
-    in_lanes(panels, all, queries, 0, consumer);
+    score_while_safe<Tile, kQueries, Sums::kLanes>(panels, all, queries, 0, consumer);
   }
 }
 

@@ -50,6 +50,7 @@ class Kernel:
     features_a_word: int
     half_levels: int
     features_a_cycle: float
+    matrix_features_a_cycle: float
     is_symmetric: bool
     def build(
         self,

@@ -116,7 +116,7 @@ cdef class Kernel:
     cdef const fnn_engine* engine
     cdef readonly str name
     cdef readonly int64_t tile_queries, features_a_word, half_levels
-    cdef readonly double features_a_cycle
+    cdef readonly double features_a_cycle, matrix_features_a_cycle
     cdef readonly bool is_symmetric
 
     def build(self, rows, int threads, bool in_order=False, int64_t cells=1, axes=None):
@@ -193,6 +193,7 @@ cdef Kernel kernel_of(const fnn_engine* engine):
     kernel.engine, kernel.name = engine, engine.name.decode()
     kernel.tile_queries, kernel.features_a_word = engine.tile_queries, engine.features_a_word
     kernel.half_levels, kernel.features_a_cycle = engine.half_levels, engine.features_a_cycle
+    kernel.matrix_features_a_cycle = engine.matrix_features_a_cycle
     kernel.is_symmetric = engine.search_symmetric.create != NULL
     return kernel
 

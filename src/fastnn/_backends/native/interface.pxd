@@ -96,7 +96,7 @@ cdef extern from "fastnn.h" nogil:
         fnn_task search, locate
         fnn_rounds search_symmetric
         int64_t tile_queries, features_a_word, half_levels
-        double features_a_cycle
+        double features_a_cycle, matrix_features_a_cycle
 
     ctypedef struct fnn_pass:
         fnn_rows rows

@@ -90,6 +90,8 @@ class Scan(Engine):
         return self._count * max(pair, memory) + self._collecting_cycles(work)
 
     def _pair_cycles(self, width: int) -> float:
+        if self._kernel.matrix_features_a_cycle:
+            return 0.13 + width / self._kernel.matrix_features_a_cycle
         features = self._kernel.features_a_word
         return (math.ceil(width / features) + 1.2) * features / self._kernel.features_a_cycle
 
