@@ -1,8 +1,7 @@
 // The collector of all the rows within a query's threshold, or of their number.
 #pragma once
 
-#include "base/memory.hpp"
-#include "collect/keyed_rows.hpp"
+#include "collect/sort.hpp"
 
 namespace {
 
@@ -45,9 +44,9 @@ class Within {
     auto* sorted = static_cast<fnn_neighbor*>(malloc(size_t(count) * sizeof(fnn_neighbor)));
     if (!sorted) return fail();
     if (output_->kind == FNN_WITHIN_BY_ROW) {
-      sort<D, true>(list_->items, sorted, count, true);
+      NeighborSort<D, true>::sort(list_->items, sorted, count);
     } else {
-      sort<D, false>(list_->items, sorted, count, true);
+      NeighborSort<D, false>::sort(list_->items, sorted, count);
     }
     free(list_->items);
     list_->items = sorted;
@@ -56,8 +55,8 @@ class Within {
  private:
   bool keeps_rows() const { return output_->kind != FNN_COUNT; }
 
-  // A list is charged for what it holds when it grows and when it is finished. Spare capacity is
-  // untouched, and soon freed.
+  // A list is charged for what it holds when it grows again and when it is finished. Spare capacity
+  // is untouched, and soon freed.
   FNN_INLINE bool make_room(int64_t more) {
     if (!keeps_rows()) return true;
     if (list_->count < 0) return false;
@@ -67,12 +66,14 @@ class Within {
   FNN_NOINLINE bool grow(int64_t needed) {
     const int64_t capacity = greater<int64_t>(60, needed + needed / 2);
     void* grown = nullptr;
-    if (output_->reserve(output_->room, needed - charged_)) {
+    // Most lists stay short, and threads contend for each charge.
+    const int64_t charge = capacity_ ? needed - charged_ : 0;
+    if (!charge || output_->reserve(output_->room, charge)) {
       grown = realloc(list_->items, size_t(capacity) * sizeof(fnn_neighbor));
     }
     if (!grown) return fail(), false;
     list_->items = static_cast<fnn_neighbor*>(grown);
-    capacity_ = capacity, charged_ = needed;
+    capacity_ = capacity, charged_ += charge;
     return true;
   }
 
@@ -85,42 +86,6 @@ class Within {
     discard();
     list_->count = -1;
     threshold_ = -kInfinity;  // so that the search ends sooner
-  }
-
-  // A merge sort that leaves its result in `other` or in `items`, and spoils the other of the two.
-  template <class D, bool kByRow>
-  static void sort(fnn_neighbor* items, fnn_neighbor* other, int64_t count, bool into_other) {
-    fnn_neighbor *from = into_other ? items : other, *to = into_other ? other : items;
-    if (count <= 12 * D::kLanes) {
-      KeyedRows pairs;
-      fnn_neighbor copy[12 * D::kLanes];
-      int16_t order[12 * D::kLanes];
-      for (int64_t i = 0; i < count; ++i) {
-        copy[i] = items[i];
-        pairs.add(kByRow ? double(items[i].row) : items[i].key, items[i].row);
-      }
-      pairs.sort<D>(order);
-      for (int64_t i = 0; i < count; ++i) to[i] = copy[order[i]];
-      return;
-    }
-    const int64_t half = count / 2;
-    sort<D, kByRow>(items, other, half, !into_other);
-    sort<D, kByRow>(items + half, other + half, count - half, !into_other);
-    const auto precedes = [](const fnn_neighbor& a, const fnn_neighbor& b) {
-      return kByRow ? a.row < b.row : before(a.key, a.row, b.key, b.row);
-    };
-    // From both ends at once: neither end can exhaust a half in `half` steps, and the two chains of
-    // loads overlap.
-    int64_t left = 0, right = half, last_left = half - 1, last_right = count - 1;
-    for (int64_t step = 0; step < half; ++step) {
-      const bool right_first = precedes(from[right], from[left]);
-      to[step] = from[right_first ? right : left];
-      right += right_first, left += !right_first;
-      const bool left_last = precedes(from[last_right], from[last_left]);
-      to[count - 1 - step] = from[left_last ? last_left : last_right];
-      last_left -= left_last, last_right -= !left_last;
-    }
-    if (count % 2) to[half] = from[left <= last_left ? left : right];
   }
 
   const fnn_collector* output_;

@@ -16,7 +16,6 @@ template <class D, class AnyScreen>
 class CellSearch : public Allocated {
   using Tile = typename AnyScreen::Tile;
   using Word = typename Tile::Word;
-  static constexpr int64_t kQueries = Tile::kQueries;
 
  public:
   bool prepare(const fnn_source& source) {

@@ -37,6 +37,7 @@ class ExactScan {
  private:
   // So few queries leave most lanes empty, and the lanes then hold rows instead.
   static constexpr int kMostOneByOne = greater(2, D::kLanes);
+  static constexpr int kMostTogether = 64;  // rows
 
   struct Group {
     const Task& task;
@@ -65,24 +66,52 @@ class ExactScan {
       if (turn % 8 == 7 && group.task.should_stop()) return;
       const int64_t begin = share.begin + chunk * (turn % 2 ? chunks - 1 - turn / 2 : turn / 2);
       Range part{begin, lesser(begin + chunk, share.end)};
-      // Most of the first rows enter the list, which takes them faster together than one by one.
-      const int64_t together = !in_lanes ? part.size() : turn ? 0 : round_up(4 * group.task.k(), 8);
-      for (int i = 0; together && i < group.count; ++i) {
-        measure_rows<D>(metric, group.points[i], rows, nullptr, begin,
-                        lesser(together, part.size()), group.filters[i], group.task.k(),
-                        group.collectors[i], group.row);
+      for (int i = 0; !in_lanes && i < group.count; ++i) {
+        measure_rows<D>(metric, group.points[i], rows, nullptr, begin, part.size(),
+                        group.filters[i], group.task.k(), group.collectors[i], group.row);
       }
-      part.begin += together;
-      if (part.size() <= 0) continue;
-      if (vectors == 2) scan_in_lanes<2>(metric, group, part);
-      if (vectors == 3) scan_in_lanes<3>(metric, group, part);
-      if (vectors == kVectors) scan_in_lanes<kVectors>(metric, group, part);
+      if (!in_lanes) continue;
+      // Most of the first rows enter a list of the nearest, and a wide radius takes many of any.
+      const int64_t k = group.task.k(), found = group.collectors[0].settled();
+      const bool are_many_wanted = !k && 16 * found > turn * chunk;
+      const int64_t together = !Metric::kExact ? 0 : are_many_wanted ? chunk : turn ? 0 : 6 * k;
+      if (vectors == 2) scan_in_lanes<2>(metric, group, part, together);
+      if (vectors == 3) scan_in_lanes<3>(metric, group, part, together);
+      if (vectors == kVectors) scan_in_lanes<kVectors>(metric, group, part, together);
+    }
+  }
+
+  // Offers each query these rows at once, which is faster than one by one if it takes many.
+  template <int kUsed, class Metric>
+  static void offer_together(const Metric& metric, Group& group, Range part) {
+    const fnn_rows rows = group.task.job.rows;
+    typename D::Vec totals[kUsed];
+    alignas(kCacheLine) double keys[kMostTogether][kUsed * D::kLanes];
+    for (int64_t n = 0; n < part.size(); ++n) {
+      fold_columns<D, kUsed>(metric, read_row(rows, part.begin + n, group.row), group.columns,
+                             kUsed * D::kLanes, rows.width, totals);
+      FNN_UNROLL
+      for (int v = 0; v < kUsed; ++v) D::store(keys[n] + v * D::kLanes, totals[v]);
+    }
+    KeyedRows pairs;
+    for (int i = 0; i < group.count; ++i) {
+      const double threshold = group.collectors[i].threshold();
+      const Filter filter = group.filters[i];
+      for (int64_t n = 0, row = part.begin; row < part.end; ++n, ++row) {
+        pairs.add(keys[n][i], row, (keys[n][i] <= threshold) & filter.passes(row));
+      }
+      group.collectors[i].template offer_all<D>(pairs);
     }
   }
 
   // Each lane holds a query, so the rows are read as they lie.
   template <int kUsed, class Metric>
-  static void scan_in_lanes(const Metric& metric, Group& group, Range part) {
+  static void scan_in_lanes(const Metric& metric, Group& group, Range part, int64_t together) {
+    for (const int64_t end = lesser(part.begin + together, part.end); part.begin < end;) {
+      const Range piece{part.begin, lesser(part.begin + kMostTogether, end)};
+      if constexpr (Metric::kExact) offer_together<kUsed>(metric, group, piece);
+      part.begin = piece.end;
+    }
     const fnn_rows rows = group.task.job.rows;
     double reaches[kQueries], spilled[kQueries];
     for (int i = 0; i < kQueries; ++i) {

@@ -24,7 +24,7 @@ struct AboveEitherCutoff {
   };
 
   AboveCutoffs<Tile>& of_queries;
-  int32_t query_biases[Tile::kQueries];
+  int32_t query_biases[kMostQueries<Tile>];
   const int32_t* row_cutoffs;  // on `mutual`, for the wanted positions and the rest of their panels
   Pair* pairs;
   int64_t count;
@@ -72,7 +72,7 @@ class SymmetricScan : public Allocated {
   using Tile = typename AnyScreen::Tile;
   using Block = Screening<D, AnyScreen>;
   using Bound = WholeEuclideanBound;
-  static constexpr int kQueries = Tile::kQueries;
+  static constexpr int kQueries = kMostQueries<Tile>;
   static constexpr int64_t kMostWaiting = 4 << 20;
 
  public:
@@ -160,9 +160,10 @@ class SymmetricScan : public Allocated {
     AboveCutoffs<Tile>& found = space.found;
     AboveEitherCutoff<Tile> consumer{found, {}, cutoffs, pairs, 0};
     found.wanted = rows;
-    for (int64_t first = 0; first < asking.size(); first += kQueries) {
-      if (first % (16 * kQueries) == 0 && job_.should_stop(job_.watch)) break;
-      const int64_t size = lesser<int64_t>(kQueries, asking.size() - first);
+    const int64_t most = engine_->screen.panels.queries_a_tile(asking.size(), rows.size());
+    for (int64_t first = 0; first < asking.size(); first += most) {
+      if (first % (16 * most) == 0 && job_.should_stop(job_.watch)) break;
+      const int64_t size = lesser(most, asking.size() - first);
       const typename Tile::Word* queries[kQueries];
       for (int64_t q = 0; q < kQueries; ++q) {
         const int64_t i = first + lesser(q, size - 1);
@@ -171,7 +172,7 @@ class SymmetricScan : public Allocated {
       }
       for (int64_t q = 0; q < size; ++q) asking.prefetch_list(first + q);
       consumer.count = 0;
-      score_panels<Tile, kQueries>(engine_->screen.panels, rows, queries, consumer);
+      score_tile(engine_->screen.panels, rows, size, queries, consumer);
       for (int64_t n = 0; n < consumer.count; ++n)
         scanned.prefetch_state(pairs[n].position - rows.begin);
       for (int64_t q = 0; q < size; ++q) {

@@ -6,6 +6,9 @@ namespace {
 // Registers 0 to 3 hold the sums of 16 queries for 16 rows each, 4 the queries, and 5 to 7 rows.
 class AmxUnit {
  public:
+  // Setting it up takes 100 ns, and moving a sum in and out as long as five words take in vectors.
+  static bool pays(int64_t rows, int64_t words) { return rows * (words - 5) >= 600; }
+
   // Other code may have used the unit since the last time, so it is set up anew.
   FNN_INLINE explicit AmxUnit(int64_t step_words) {
     struct alignas(kCacheLine) {
@@ -33,16 +36,17 @@ class AmxUnit {
     _tile_loadd(3, biases + 48, 0);
   }
 
+  // The rows are streamed, or they would push the queries out of the L1 cache.
   FNN_INLINE void multiply_add(const uint32_t* queries, const uint32_t* rows) {
     publish(queries);
     _tile_loadd(4, queries, 64);
-    _tile_loadd(5, rows, kStride);
+    _tile_stream_loadd(5, rows, kStride);
     _tile_dpbusd(0, 4, 5);
-    _tile_loadd(6, rows + 16, kStride);
+    _tile_stream_loadd(6, rows + 16, kStride);
     _tile_dpbusd(1, 4, 6);
-    _tile_loadd(7, rows + 32, kStride);
+    _tile_stream_loadd(7, rows + 32, kStride);
     _tile_dpbusd(2, 4, 7);
-    _tile_loadd(5, rows + 48, kStride);
+    _tile_stream_loadd(5, rows + 48, kStride);
     _tile_dpbusd(3, 4, 5);
   }
 
@@ -64,7 +68,7 @@ class AmxUnit {
 
 struct AmxTile : Int8Tile {
   using MatrixUnit = AmxUnit;
-  static constexpr int kQueries = 16, kMatrixFeaturesACycle = 600;
+  static constexpr int kMatrixFeaturesACycle = 500;
 };
 
 }  // namespace

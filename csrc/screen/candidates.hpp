@@ -19,8 +19,8 @@ template <class Tile>
 struct AboveCutoffs {
   using Score = typename Panels<Tile>::Score;
   Range wanted;
-  Score cutoffs[Tile::kQueries];
-  Candidates<Score> lists[Tile::kQueries];
+  Score cutoffs[kMostQueries<Tile>];
+  Candidates<Score> lists[kMostQueries<Tile>];
 
   // A bit for each row of the panel at this position that is wanted.
   FNN_INLINE uint64_t wanted_rows(int64_t position) const {

@@ -21,8 +21,9 @@
 //   add_halves(s, h)             s plus, in each lane, both signed halves of h
 //   add_pair_squares(s, x, m)    s plus, in each half, the squares of two bytes of x - m;
 //                                unsigned and saturating
-// A tile may leave its products to a MatrixUnit, which takes up to kLanes words in a step. It has
-// a speed, kMatrixFeaturesACycle, and the unit has
+// A tile may also have a MatrixUnit, which takes kLanes queries and up to kLanes words in a step.
+// It then has a speed, kMatrixFeaturesACycle, and the unit has
+//   pays(rows, words)            whether it is the faster way to score so many
 //   MatrixUnit(n)                which sets it up for steps of n words
 //   copy(words, wanted, to)      kLanes words, with zero for those outside `wanted`, left unread
 //   start(biases)                of a panel, as every query's sums
@@ -54,6 +55,9 @@ constexpr int kMatrixSpeed = 0;
 template <class Tile>
 constexpr int kMatrixSpeed<Tile, decltype(void(Tile::kMatrixFeaturesACycle))> =
     Tile::kMatrixFeaturesACycle;
+
+template <class Tile>
+constexpr int kMostQueries = kMatrixSpeed<Tile> ? Tile::kLanes : Tile::kQueries;
 
 template <class Element>
 struct ScoreOf {
@@ -129,6 +133,15 @@ class Panels {
   int64_t panel_words() const { return (1 + words) * kRows; }
   int64_t padded_width() const { return words * kFeaturesAWord; }
   uint32_t largest_norm(int64_t number) const { return norms_[number]; }
+
+  // How many of these queries to score together against this many rows.
+  int64_t queries_a_tile([[maybe_unused]] int64_t queries, [[maybe_unused]] int64_t rows) const {
+    if constexpr (kMatrixSpeed<Tile> != 0) {
+      if (queries > Tile::kQueries && Tile::MatrixUnit::pays(rows, words))
+        return kMostQueries<Tile>;
+    }
+    return Tile::kQueries;
+  }
 
   // Fills a range of panels. coordinates_of(position, bias) returns a point and sets its bias, or
   // returns null for padding, whose scores are low but must still be ignored.

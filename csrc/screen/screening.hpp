@@ -17,11 +17,11 @@ struct Workspace {
 
   bool allocate(int64_t list_length, int64_t width) {
     const int64_t length = list_length + 16;
-    if (!scores_.allocate(Tile::kQueries * length) ||
-        !positions_.allocate(Tile::kQueries * length)) {
+    if (!scores_.allocate(kMostQueries<Tile> * length) ||
+        !positions_.allocate(kMostQueries<Tile> * length)) {
       return false;
     }
-    for (int q = 0; q < Tile::kQueries; ++q) {
+    for (int q = 0; q < kMostQueries<Tile>; ++q) {
       found.lists[q] = {scores_ + q * length, positions_ + q * length, 0};
     }
     return point.allocate(width);
@@ -42,7 +42,6 @@ class Screening : public Allocated {
   using Bound = typename AnyScreen::Bound;
   using Score = typename Bound::Score;
   using Word = typename Tile::Word;
-  static constexpr int kQueries = Tile::kQueries;
 
   // Each query keeps at most `capacity` candidates waiting.
   Screening(const Task& task, const AnyScreen& screen, int64_t capacity)
@@ -89,16 +88,17 @@ class Screening : public Allocated {
   template <class QueryAt>
   void scan(int64_t count, QueryAt query_at, Range positions, int64_t rank,
             Workspace<Tile>& space) {
-    int64_t members[kQueries], size = 0;
+    const int64_t most = screen_.tiled().panels.queries_a_tile(count, positions.size());
+    int64_t members[kMostQueries<Tile>], size = 0;
     for (int64_t n = 0; n < count; ++n) {
       members[size] = query_at(n);
       size += !is_given_up(members[size]);
-      if (size < kQueries) continue;
-      scan_tile<kQueries>(members, size, positions, rank, space);
+      if (size < most) continue;
+      scan_tile(members, size, positions, rank, space);
       size = 0;
     }
-    if (size > 2) return scan_tile<kQueries>(members, size, positions, rank, space);
-    for (int64_t q = 0; q < size; ++q) scan_tile<1>(members + q, 1, positions, rank, space);
+    if (size > 2) return scan_tile(members, size, positions, rank, space);
+    for (int64_t q = 0; q < size; ++q) scan_tile(members + q, 1, positions, rank, space);
   }
 
   // Takes in, and empties, one of the workspace's lists of rows above the query's tile cutoff.
@@ -217,17 +217,23 @@ class Screening : public Allocated {
   }
   void give_up(int64_t i) { queries_[i].cutoff = tile_cutoffs_[i] = Bound::kHighest; }
 
-  template <int kTileQueries>
   void scan_tile(const int64_t* members, int64_t size, Range positions, int64_t rank,
                  Workspace<Tile>& space) {
     AboveCutoffs<Tile>& found = space.found;
-    const Word* queries[kTileQueries];
+    const Word* queries[kMostQueries<Tile>];
     found.wanted = positions;
-    for (int64_t q = 0; q < kTileQueries; ++q) {
+    const int64_t filled = size == 1                ? 1
+                           : size <= Tile::kQueries ? Tile::kQueries
+                                                    : kMostQueries<Tile>;
+    for (int64_t q = 0; q < filled; ++q) {
       queries[q] = words(members[lesser(q, size - 1)]);
       found.cutoffs[q] = q < size ? tile_cutoffs_[members[q]] : Bound::kHighest;
     }
-    score_panels<Tile, kTileQueries>(screen_.tiled().panels, positions, queries, found);
+    if (size == 1) {
+      score_panels<Tile, 1>(screen_.tiled().panels, positions, queries, found);
+    } else {
+      score_tile(screen_.tiled().panels, positions, size, queries, found);
+    }
     for (int64_t q = 0; q < size; ++q) {
       if (found.lists[q].count) absorb(members[q], found.lists[q], rank, space.point);
     }

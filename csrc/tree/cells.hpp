@@ -89,9 +89,10 @@ class Cells {
   template <class Take>
   FNN_INLINE bool for_each_nearest(const Word* words, int64_t step, int64_t total,
                                    Take take) const {
-    Buffer<int32_t> scores(Tile::kQueries * stride);
-    for (int64_t first = 0; scores && first < total; first += Tile::kQueries) {
-      const int64_t size = lesser<int64_t>(Tile::kQueries, total - first);
+    const int64_t most = centres.queries_a_tile(total, stride);
+    Buffer<int32_t> scores(most * stride);
+    for (int64_t first = 0; scores && first < total; first += most) {
+      const int64_t size = lesser(most, total - first);
       score_all(centres, words + first * step, step, size, scores);
       for (int64_t q = 0; q < size; ++q)
         take(first + q, nearest(scores + q * stride), scores + q * stride);

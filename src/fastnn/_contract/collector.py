@@ -116,6 +116,8 @@ class Within(Collector[RaggedLists]):
     by_row: bool = False
     most: int = 2**62
     """A backend raises MemoryError rather than hold many more neighbours than this."""
+    expected: float = 0
+    """About how many a query will have, if that is known. It affects speed alone."""
 
     def blank(self, queries: int) -> RaggedLists:
         return self._allocate(np.zeros(queries, dtype=np.int64))
@@ -137,18 +139,23 @@ class Within(Collector[RaggedLists]):
         return lists
 
     def concatenate(self, parts: Iterable[RaggedLists], queries: int) -> RaggedLists:
-        starts, keys, rows = self.blank(queries)
-        first = 0
+        starts = np.zeros(queries + 1, dtype=np.int64)
+        # Room that is never written costs no memory.
+        room = min(int(1.25 * self.expected * queries), self.most)
+        keys, rows = np.empty(room), np.empty(room, dtype=np.int64)
+        first = held = 0
         for part in parts:
-            held, last = len(keys), first + len(part.starts) - 1
-            self.refuse_beyond_most(held + len(part.keys))
+            end, last = held + len(part.keys), first + len(part.starts) - 1
+            self.refuse_beyond_most(end)
             starts[first : last + 1] = part.starts + held
             for whole, new in (keys, part.keys), (rows, part.rows):
                 # This is realloc, which grows a large block by mapping pages, without a copy.
-                whole.resize(held + len(new), refcheck=False)
-                whole[held:] = new
-            first = last
+                whole.resize(max(end, len(whole)), refcheck=False)
+                whole[held:end] = new
+            first, held = last, end
             del part, new  # or they would live on beside the next
+        for whole in keys, rows:
+            whole.resize(held, refcheck=False)
         return RaggedLists(starts, keys, rows)
 
     def spread(self, result: RaggedLists, chosen: Ints, queries: int) -> RaggedLists:

@@ -20,7 +20,7 @@ from fastnn._contract.results import NeighborLists, RaggedLists
 from fastnn._contract.rows import Rows
 from fastnn._inputs.features import MOST_ROWS_AT_ONCE, LazyRows, Matrix, slices
 from fastnn._search.checks import UNDERFLOWED, check_options, check_rows, refuse_underflow
-from fastnn._search.radius import as_thresholds, queries_a_batch
+from fastnn._search.radius import as_thresholds, expected_length, queries_a_batch
 from fastnn._search.searchers import dense_if_narrow, searcher_of
 from fastnn._search.streaming import StreamedSearcher, in_place_if_possible
 
@@ -187,10 +187,11 @@ class ExactIndex:
             except ValueError:  # the search itself will raise it, with the query's true number
                 return np.zeros(len(chosen), dtype=np.int64)
 
-        most = len(queries)
+        length = 0.0
         if self._searched is not None:  # a sample would cost streamed rows another pass
-            most = queries_a_batch(most, len(self.rows), count)
-        collector = Within(by_row, most_neighbours())
+            length = expected_length(len(queries), len(self.rows), count)
+        collector = Within(by_row, most_neighbours(), length)
+        most = queries_a_batch(len(queries), length)
         return self._search(queries, collector, thresholds, filter, name, team, most=most)
 
     def _search(

@@ -46,21 +46,26 @@ def _thresholds(radii: Floats, metric: Metric) -> Floats:
     return np.maximum(keys, sys.float_info.min) if metric.refuses_underflow else keys
 
 
-def queries_a_batch(queries: int, rows: int, count: Callable[[Ints], Ints]) -> int:
-    """How many queries' neighbours to hold beside the output. `count` counts those of a sample.
+def expected_length(queries: int, rows: int, count: Callable[[Ints], Ints]) -> float:
+    """About how many neighbours a query has; 0 if too few to ask. `count` counts those of a sample.
 
     Raises MemoryError if the sample shows that the output cannot fit.
     """
     if queries < _FEWEST_QUERIES_SAMPLED or queries * rows <= _NEIGHBOURS_A_BATCH:
-        return queries
+        return 0
 
     def sample(size: int) -> Ints:
         return count(np.arange(size, dtype=np.int64) * queries // size)
 
-    expected = int(sample(_SMALL_SAMPLE).mean() * queries)
-    if expected > most_neighbours():
+    counts = np.sort(sample(_SMALL_SAMPLE))
+    if counts.mean() * queries > most_neighbours():
         counts = np.sort(sample(min(queries, _LARGE_SAMPLE)))
         # Without its largest counts, a sample is unlikely to refuse a result that would fit.
         refuse_huge_output(2 * int(counts[:-8].sum() / len(counts) * queries))
+    return float(counts[:-1].mean())  # one huge radius says nothing of the others
+
+
+def queries_a_batch(queries: int, length: float) -> int:
+    """How many lists of this length to hold beside the output."""
     # Large batches are faster, since a tree orders its queries.
-    return -(-queries // min(1 + expected // _NEIGHBOURS_A_BATCH, _MOST_BATCHES))
+    return -(-queries // min(1 + int(length * queries) // _NEIGHBOURS_A_BATCH, _MOST_BATCHES))

@@ -109,7 +109,7 @@ cdef class Job:
         if self.k:
             return new_tuple(NeighborLists, (self.keys, self.rows))
         cdef fnn_list* lists = self.job.collector.lists
-        cdef int64_t query, i, total = 0
+        cdef int64_t query, total = 0
         starts = empty(self.count + 1, INT64)
         cdef int64_t* start = <int64_t*>address_of(starts, 8)
         start[0] = 0
@@ -123,16 +123,33 @@ cdef class Job:
             return np.diff(starts)
         self.collector.refuse_beyond_most(total)
         keys, rows = empty(total), empty(total, INT64)
-        cdef double* key = <double*>address_of(keys, 8)
-        cdef int64_t* row = <int64_t*>address_of(rows, 8)
-        with nogil:
-            for query in range(self.count):
-                for i in range(lists[query].count):
-                    key[start[query] + i] = lists[query].items[i].key
-                    row[start[query] + i] = lists[query].items[i].row
-                free(lists[query].items)
-                lists[query] = fnn_list(NULL, 0)
+        cdef Watch watch
+        cdef Joining joining = Joining(
+            lists, start, <double*>address_of(keys, 8), <int64_t*>address_of(rows, 8),
+            self.count, min(self.count, 1 + (total >> 16)),
+        )
+        run(join_lists, &joining, joining.tasks, self.threads, &watch)
         return RaggedLists(starts, keys, rows)
+
+
+cdef struct Joining:
+    fnn_list* lists
+    const int64_t* starts
+    double* keys
+    int64_t* rows
+    int64_t count, tasks
+
+
+cdef bool join_lists(void* context, int64_t task) noexcept nogil:
+    cdef Joining work = (<Joining*>context)[0]
+    cdef int64_t query, i
+    for query in range(work.count * task // work.tasks, work.count * (task + 1) // work.tasks):
+        for i in range(work.lists[query].count):
+            work.keys[work.starts[query] + i] = work.lists[query].items[i].key
+            work.rows[work.starts[query] + i] = work.lists[query].items[i].row
+        free(work.lists[query].items)
+        work.lists[query] = fnn_list(NULL, 0)
+    return True
 
 
 cdef fnn_list* new_lists(int64_t count) except NULL:

@@ -54,14 +54,15 @@ class Planner:
         expected = seen if seen > self._fewest_expected else self._fewest_expected
         is_symmetric = job.request.queries is self._rows and k > 0
         size = count if count <= _MOST_UNORDERED else -count.bit_length()
-        situation = k, size, expected.bit_length(), job.threads, is_symmetric
+        listed = 0 if k else int(getattr(job.request.collector, "expected", 0))
+        situation = k or -listed.bit_length(), size, expected.bit_length(), job.threads, is_symmetric
         choice = self._choices.get(situation)
         if choice and seen > choice.expires:
             choice = None
         if choice and choice.direct and not choice.direct[0].search(job, None, *choice.direct[1]):
             return
 
-        work = Workload(count, k or _GUESSED_WITHIN_A_RADIUS, expected, is_symmetric)
+        work = Workload(count, k or _GUESSED_WITHIN_A_RADIUS, expected, is_symmetric, listed)
         choice = self._in_turn(job, work, choice, on_ties)
         if choice is None or len(self._choices) > _MOST_REMEMBERED:
             self._choices.clear()

@@ -24,6 +24,8 @@ class Workload(NamedTuple):
     """How many queries a build will serve, these included."""
     is_symmetric: bool = False
     """The queries are all the rows, and want their nearest."""
+    listed: float = 0
+    """How many rows each query's radius is expected to hold, if that is known."""
     is_sampled: bool = False
     """The search is long enough to repay a look at a sample."""
 

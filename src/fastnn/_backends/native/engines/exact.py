@@ -45,7 +45,7 @@ class ExactScan(Engine):
             cycles = cycles / min(lanes, work.queries) + measuring * max(
                 1, lanes / 2 / work.queries
             )
-        return self._count * cycles + 70 * insertions(work.k, self._count)
+        return self._count * cycles + 70 * insertions(work.k, self._count) + 10 * work.listed
 
 
 class Tree(Engine):
@@ -123,7 +123,7 @@ class Tree(Engine):
         return self._near_together(job, chosen, work) if is_large and len(chosen) > 256 else chosen
 
     def _query_cycles(self, work: Workload) -> float:
-        visits = min(max(self._visits, 3 * work.k), 1.5 * self._count)
+        visits = min(max(self._visits, 3 * work.k, 2 * work.listed), 1.5 * self._count)
         return 200 + visits * self._visit_cycles() + 20 * insertions(work.k, visits)
 
     def _visit_cycles(self) -> float:

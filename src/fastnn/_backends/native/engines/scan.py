@@ -96,7 +96,7 @@ class Scan(Engine):
         return (math.ceil(width / features) + 1.2) * features / self._kernel.features_a_cycle
 
     def _collecting_cycles(self, work: Workload) -> float:
-        candidates = min(self._candidates(work), self._count)
+        candidates = min(self._candidates(work) + 1.3 * work.listed, self._count)
         guessing = 200 * work.k + 120 * min(candidates, 10 * (work.k + 1))
         return 1500 + 4 * self._width + guessing + candidates * self._candidate_cycles()
 
