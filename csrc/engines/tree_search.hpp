@@ -170,6 +170,7 @@ bool search_tree(void* job, int64_t number) {
       for (int64_t i = 0, elements = 0; i < task.size(); ++i) {
         if (i + kAhead < task.size()) prefetch_row(task.job.queries, task.query(i + kAhead));
         if (i + kAhead < task.size() && k) {
+          prefetch(task.job.outcomes + task.query(i + kAhead));
           prefetch(task.keys(i + kAhead)), prefetch(task.keys(i + kAhead) + k - 1);
           prefetch(task.rows(i + kAhead)), prefetch(task.rows(i + kAhead) + k - 1);
         }
@@ -197,22 +198,34 @@ bool search_tree(void* job, int64_t number) {
 template <class D>
 bool locate_in_tree(void* job, int64_t number) {
   constexpr int64_t kNearEnough = 512;  // rows
+  constexpr int kGroup = 16;  // queries that descend together, since each step waits for the last
   const Task task(job, number);
   const Tree& tree = *static_cast<const Tree*>(task.job.engine);
-  Buffer<double> room(tree.rows.width);
+  const int64_t width = tree.rows.width;
+  Buffer<double> room(kGroup * width);
   if (!room) return false;
   with_tree_type(tree.rows, [&](auto type) {
-    for (int64_t i = 0; i < task.size(); ++i) {
-      const double* point = read_row(task.job.queries, task.query(i), room);
-      const Node* node = tree.root;
-      int child = 0;
-      while (node->inner[child] && node->positions(child).size() > kNearEnough) {
-        node = node->inner[child];
-        BoxTotals<D> boxes;
-        boxes.template measure<decltype(type)>(SquaredEuclidean(), *node, point, tree.rows.width);
-        child = boxes.nearest_of((1u << node->children) - 1);
+    for (int64_t first = 0; first < task.size(); first += kGroup) {
+      const int size = int(lesser<int64_t>(kGroup, task.size() - first));
+      const double* points[kGroup];
+      const Node* nodes[kGroup];
+      int children[kGroup] = {};
+      for (int i = 0; i < size; ++i) {
+        points[i] = read_row(task.job.queries, task.query(first + i), room + i * width);
+        nodes[i] = tree.root;
       }
-      task.report(i, node->begin[child]);
+      for (bool has_moved = true; has_moved;) {
+        has_moved = false;
+        for (int i = 0; i < size; ++i) {
+          const Node* node = nodes[i]->inner[children[i]];
+          if (!node || nodes[i]->positions(children[i]).size() <= kNearEnough) continue;
+          BoxTotals<D> boxes;
+          boxes.template measure<decltype(type)>(SquaredEuclidean(), *node, points[i], width);
+          nodes[i] = node, children[i] = boxes.nearest_of((1u << node->children) - 1);
+          has_moved = true;
+        }
+      }
+      for (int i = 0; i < size; ++i) task.report(first + i, nodes[i]->begin[children[i]]);
     }
   });
   return true;

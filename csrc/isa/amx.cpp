@@ -6,8 +6,8 @@ namespace {
 // Registers 0 to 3 hold the sums of 16 queries for 16 rows each, 4 the queries, and 5 to 7 rows.
 class AmxUnit {
  public:
-  // Setting it up takes 100 ns, and moving a sum in and out as long as five words take in vectors.
-  static bool pays(int64_t rows, int64_t words) { return rows * (words - 5) >= 600; }
+  // Setting it up takes 100 ns, and moving a sum in and out as long as ten words take in vectors.
+  static bool pays(int64_t rows, int64_t words) { return words > 13 && rows * (words - 10) >= 600; }
 
   // Other code may have used the unit since the last time, so it is set up anew.
   FNN_INLINE explicit AmxUnit(int64_t step_words) {

@@ -42,7 +42,7 @@ constexpr fnn_engine tiled_engine(const char* name, fnn_task locate, fnn_rounds 
           Engine::search,
           locate,
           symmetric,
-          kMostQueries<Tile>,
+          Tile::kQueries,
           Encoding<Tile>::kFeaturesAWord,
           half_levels,
           Tile::kFeaturesACycle,

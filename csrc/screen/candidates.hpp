@@ -65,17 +65,15 @@ inline int64_t likely_rank(int64_t k, double fraction) {
   return lesser(k, int64_t(expected + 2.9 * sqrt(expected * (1 - fraction)) + 2.6));
 }
 
-// A score that at least `rank` of the candidates reach, and not many more. Bisecting on the value
-// counts in vectors, and is several times faster than a selection that branches on each element.
+inline int32_t halfway(int32_t low, int32_t high) { return int32_t((int64_t(low) + high) >> 1); }
+inline float halfway(float low, float high) { return float(high - (double(high) - low) / 2); }
+
+// A score that at least `rank` of these reach, and not many more. Bisecting on the value counts in
+// vectors, and is several times faster than a selection that branches on each element.
 template <class Score>
-Score score_of_rank(const Candidates<Score>& list, int64_t rank) {
-  const Score* scores = list.scores;
-  const int32_t count = int32_t(list.count);
-  Score low = scores[0], high = scores[0];
-  for (int32_t i = 0; i < count; ++i) low = lesser(low, scores[i]), high = greater(high, scores[i]);
-  if (rank == 1) return high;
+FNN_INLINE Score bisect(const Score* scores, int32_t count, Score low, Score high, int64_t rank) {
   for (int32_t reached = count; reached > rank + rank / 16;) {
-    const Score middle = Score(high - (double(high) - low) / 2);
+    const Score middle = halfway(low, high);
     int32_t reaching = 0;
     const bool adjacent = middle == low || middle == high;
     const Score trial = adjacent ? high : middle;
@@ -87,6 +85,26 @@ Score score_of_rank(const Candidates<Score>& list, int64_t rank) {
     reached = enough ? reaching : reached;
   }
   return low;
+}
+
+// The same for a list. A short one is padded to kPadded scores, so that no loop has a remainder.
+template <int kPadded, class Score>
+FNN_INLINE Score score_of_rank_in(const Candidates<Score>& list, int64_t rank) {
+  const Score* scores = list.scores;
+  const int32_t count = int32_t(list.count), length = kPadded ? kPadded : count;
+  Score padded[kPadded + 1], low = scores[0], high = scores[0];
+  for (int32_t i = 0; i < kPadded; ++i) padded[i] = i < count ? scores[i] : low;
+  if (kPadded) scores = padded;
+  for (int32_t i = 0; i < length; ++i)
+    low = lesser(low, scores[i]), high = greater(high, scores[i]);
+  for (int32_t i = 0; i < kPadded; ++i) padded[i] = i < count ? padded[i] : low;
+  return rank == 1 ? high : bisect(scores, length, low, high, rank);
+}
+
+template <class Score>
+Score score_of_rank(const Candidates<Score>& list, int64_t rank) {
+  if (list.count <= 32) return score_of_rank_in<32>(list, rank);
+  return list.count <= 64 ? score_of_rank_in<64>(list, rank) : score_of_rank_in<0>(list, rank);
 }
 
 // Keeps the candidates for which keep(score, position) holds.

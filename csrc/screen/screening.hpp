@@ -288,9 +288,11 @@ inline int64_t candidates_to_keep(const fnn_job& job) {
 }
 
 // A chunk of this many positions stays in the L2 cache while a block of queries passes over it.
+// The CPUs that have a matrix unit have a large one.
 template <class Tile>
 int64_t positions_a_chunk(const Panels<Tile>& panels) {
-  constexpr int64_t kBytes = 192 << 10, kMost = 8192, kRows = Panels<Tile>::kRows;
+  constexpr int64_t kBytes = (kMatrixSpeed<Tile> ? 640 : 192) << 10, kMost = 8192,
+                    kRows = Panels<Tile>::kRows;
   const int64_t panel_bytes = panels.panel_words() * sizeof(typename Tile::Word);
   return clamped<int64_t>(kBytes / panel_bytes, 1, kMost / kRows) * kRows;
 }

@@ -35,9 +35,6 @@ class Cells(Scan):
         balance = work.expected / (work.expected + self._count / 3)
         return min(16 * (1 + int(math.sqrt(self._count * balance) / 16)), _MOST_CELLS)
 
-    def _tile_width(self) -> int:
-        return self._width
-
     def _run(
         self, job: core.Job[Any], count: int, work: Workload, budget: int, guessing: int
     ) -> Run:
@@ -89,7 +86,9 @@ class HeadCells(Cells):
         assert self._sample is not None
         if self._built:
             return True
-        if not super().estimate(job, chosen, work, best) or not self._sample.has_few_leading_axes():
+        # Finding axes is dear, so the queries must have room to cost something too.
+        may_pay = super().estimate(job, chosen, work, 0.75 * best)
+        if not may_pay or not self._sample.has_few_leading_axes():
             return False
         # Another thread may be reading these meanwhile, which can only mislead its estimate.
         costs = {}

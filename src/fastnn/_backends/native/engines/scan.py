@@ -13,6 +13,7 @@ from fastnn._base.types import Ints
 _MOST_CANDIDATES = 2**14  # beyond the k wanted
 _CANDIDATES_A_TASK = 2**21
 _FEWEST_TO_EXTRAPOLATE = 100  # with fewer queries, a second pass for a wrong guess costs too much
+_MATRIX_QUERIES, _FEWEST_FEATURES_FOR_MATRICES = 16, 53  # as in csrc/isa/amx.cpp
 _SYMMETRIC_BLOCK_BYTES = 2**17
 _SPARE_BYTES = 48 * 2**20  # that a symmetric search may use, beyond the size of the rows
 
@@ -61,11 +62,12 @@ class Scan(Engine):
         return plan_run(count, job.threads, cycles, blocks, budget, guessing, splittable=True)
 
     def _blocks(self, most: int, budget: int, guessing: int) -> range:
-        tile = self._kernel.tile_queries
+        is_matrix = self._uses_matrices(self._tile_width())
+        tile = _MATRIX_QUERIES if is_matrix else self._kernel.tile_queries
         most = min(most, _CANDIDATES_A_TASK // budget, 2**23 // self._row_bytes())
         tiles = max(1, most // tile)
         # A second pass has few queries, which must still reach every thread.
-        fewest = 1 if guessing == core.KEEP_THRESHOLD else min(8, tiles)
+        fewest = 1 if guessing == core.KEEP_THRESHOLD else min(-(-48 // tile), 8, tiles)
         return range(fewest * tile, tiles * tile + 1, tile)
 
     def _uses_symmetry(self, work: Workload) -> bool:
@@ -77,7 +79,8 @@ class Scan(Engine):
 
     def _symmetric_block(self, job: core.Job[Any]) -> int:
         """Blocks that stay in the cache, in a number that gives every thread the same work."""
-        size = min(max(_SYMMETRIC_BLOCK_BYTES // self._row_bytes(), 64), 4096)
+        room = _SYMMETRIC_BLOCK_BYTES * (4 if self._uses_matrices(self._width) else 1)
+        size = min(max(room // self._row_bytes(), 64), 4096)
         size = min(size, 256 + self._count // 24)  # a block scans itself without symmetry
         step = 2 * job.threads
         return math.ceil(self._count / (step * math.ceil(self._count / (size * step))))
@@ -89,9 +92,15 @@ class Scan(Engine):
             pair = pair / 2 + 0.08
         return self._count * max(pair, memory) + self._collecting_cycles(work)
 
+    def _tile_width(self) -> int:
+        return self._width
+
+    def _uses_matrices(self, width: int) -> bool:
+        return self._kernel.matrix_features_a_cycle > 0 and width >= _FEWEST_FEATURES_FOR_MATRICES
+
     def _pair_cycles(self, width: int) -> float:
-        if self._kernel.matrix_features_a_cycle:
-            return 0.13 + width / self._kernel.matrix_features_a_cycle
+        if self._uses_matrices(width):
+            return 0.5 + width / self._kernel.matrix_features_a_cycle
         features = self._kernel.features_a_word
         return (math.ceil(width / features) + 1.2) * features / self._kernel.features_a_cycle
 
