@@ -58,10 +58,11 @@ typedef struct {
   int64_t row;
 } fnn_neighbor;
 
-// The caller frees `items`. A count of -1 says that memory ran out.
+// A count of -1 says that memory ran out.
 typedef struct {
   fnn_neighbor* items;
   int64_t count;
+  bool is_in_block;  // or else the caller frees `items`
 } fnn_list;
 
 typedef enum { FNN_NEAREST, FNN_WITHIN, FNN_WITHIN_BY_ROW, FNN_COUNT } fnn_collecting;
@@ -74,6 +75,8 @@ typedef struct {
   fnn_list* lists;  // the others: (queries, splits), empty at first
   // Asks for room for more neighbours in the lists.
   bool (*reserve)(void* room, int64_t neighbors);
+  // Memory for many short lists, which the caller frees with the job; null if there is none.
+  fnn_neighbor* (*new_block)(void* room, int64_t neighbors);
   void* room;
 } fnn_collector;
 

@@ -21,7 +21,8 @@ class Task {
   Task(const void* context, int64_t number)
       : job(*static_cast<const fnn_job*>(context)),
         first_(number / job.splits * job.block),
-        split_(number % job.splits) {}
+        split_(number % job.splits),
+        blocks_(size()) {}
 
   int64_t size() const { return lesser(job.block, job.pending_count - first_); }
   int64_t query(int64_t i) const { return job.pending ? job.pending[first_ + i] : first_ + i; }
@@ -48,7 +49,16 @@ class Task {
   // The same, but the k nearest go to these arrays.
   Collector collector(int64_t i, double* keys, int64_t* rows) const {
     if (k()) return Collector(Nearest(keys, rows, k(), threshold(i)));
-    return Collector(Within(job.collector, job.collector.lists[slot(i)], threshold(i)));
+    return Collector(Within(job.collector, blocks_, job.collector.lists[slot(i)], threshold(i)));
+  }
+
+  // Queries that are sorted by place lie all over the job's arrays.
+  FNN_INLINE void prefetch_query(int64_t i) const {
+    prefetch(job.outcomes + slot(i));
+    if (job.thresholds) prefetch(job.thresholds + query(i));
+    if (job.filter.skip) prefetch(job.filter.skip + 2 * query(i));
+    if (!k()) return prefetch(job.collector.lists + slot(i));
+    prefetch(keys(i)), prefetch(keys(i) + k() - 1), prefetch(rows(i)), prefetch(rows(i) + k() - 1);
   }
 
   void report(int64_t i, int64_t outcome) const { job.outcomes[slot(i)] = outcome; }
@@ -62,6 +72,7 @@ class Task {
   }
 
   int64_t first_, split_;
+  mutable ListBlocks blocks_;
 };
 
 }  // namespace

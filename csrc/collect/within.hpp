@@ -5,11 +5,38 @@
 
 namespace {
 
+// Where a task's finished short lists go. Freeing them one by one would cost a tenth of a search.
+class ListBlocks {
+ public:
+  static constexpr int64_t kLongestList = 256;
+
+  explicit ListBlocks(int64_t lists) : lists_left_(lists) {}
+
+  fnn_neighbor* take(const fnn_collector& output, int64_t count) {
+    if (count > room_) {
+      room_ = lesser(count * greater<int64_t>(lists_left_, 1), 16 * kLongestList);
+      next_ = output.new_block(output.room, room_);
+      if (!next_) return room_ = 0, nullptr;
+    }
+    --lists_left_, room_ -= count, next_ += count;
+    return next_ - count;
+  }
+
+ private:
+  fnn_neighbor* next_ = nullptr;
+  int64_t room_ = 0, lists_left_;
+};
+
 class Within {
  public:
   Within() = default;
-  Within(const fnn_collector& output, fnn_list& list, double threshold)
-      : output_(&output), list_(&list), threshold_(threshold), capacity_(0), charged_(0) {
+  Within(const fnn_collector& output, ListBlocks& blocks, fnn_list& list, double threshold)
+      : output_(&output),
+        blocks_(&blocks),
+        list_(&list),
+        threshold_(threshold),
+        capacity_(0),
+        charged_(0) {
     // An earlier engine may have left part of the answer.
     if (keeps_rows() && list.count > 0) output.reserve(output.room, -list.count);
     discard();
@@ -41,7 +68,10 @@ class Within {
     const int64_t count = list_->count;
     if (!keeps_rows() || count <= 0) return;
     if (count > charged_ && !output_->reserve(output_->room, count - charged_)) return fail();
-    auto* sorted = static_cast<fnn_neighbor*>(malloc(size_t(count) * sizeof(fnn_neighbor)));
+    const bool is_short = count <= ListBlocks::kLongestList;
+    auto* sorted = is_short
+                       ? blocks_->take(*output_, count)
+                       : static_cast<fnn_neighbor*>(malloc(size_t(count) * sizeof(fnn_neighbor)));
     if (!sorted) return fail();
     if (output_->kind == FNN_WITHIN_BY_ROW) {
       NeighborSort<D, true>::sort(list_->items, sorted, count);
@@ -49,7 +79,7 @@ class Within {
       NeighborSort<D, false>::sort(list_->items, sorted, count);
     }
     free(list_->items);
-    list_->items = sorted;
+    *list_ = {sorted, count, is_short};
   }
 
  private:
@@ -78,8 +108,8 @@ class Within {
   }
 
   void discard() {
-    free(list_->items);
-    *list_ = {nullptr, 0};
+    if (!list_->is_in_block) free(list_->items);
+    *list_ = {nullptr, 0, false};
   }
 
   void fail() {
@@ -89,6 +119,7 @@ class Within {
   }
 
   const fnn_collector* output_;
+  ListBlocks* blocks_;
   fnn_list* list_;
   double threshold_;
   int64_t capacity_, charged_;

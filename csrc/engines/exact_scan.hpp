@@ -13,12 +13,12 @@ class ExactScan {
   static bool search(void* job, int64_t number) {
     const Task task(job, number);
     const int64_t width = task.job.rows.width, most = lesser<int64_t>(kQueries, task.size());
-    Buffer<double> room((1 + most + (most > kMostOneByOne ? kQueries : 0)) * width);
-    if (!room) return false;
+    const int64_t transposed = most > kMostOneByOne ? kQueries * width : 0;
+    Buffer<double> columns(transposed + (1 + most) * width);  // first, so that they are aligned
+    if (!columns) return false;
+    double* room = columns + transposed;
     for (int64_t first = 0; first < task.size(); first += kQueries) {
-      Group group{task, int(lesser<int64_t>(kQueries, task.size() - first)),
-                  room, room + (1 + most) * width,
-                  {},   {},
+      Group group{task, int(lesser<int64_t>(kQueries, task.size() - first)), room, columns, {}, {},
                   {}};
       for (int i = 0; i < group.count; ++i) {
         group.points[i] = read_row(task.job.queries, task.query(first + i), room + (1 + i) * width);
@@ -74,7 +74,8 @@ class ExactScan {
       // Most of the first rows enter a list of the nearest, and a wide radius takes many of any.
       const int64_t k = group.task.k(), found = group.collectors[0].settled();
       const bool are_many_wanted = !k && 16 * found > turn * chunk;
-      const int64_t together = !Metric::kExact ? 0 : are_many_wanted ? chunk : turn ? 0 : 6 * k;
+      const int64_t first_rows = turn || k < 3 ? 0 : 6 * k;
+      const int64_t together = !Metric::kExact ? 0 : are_many_wanted ? chunk : first_rows;
       if (vectors == 2) scan_in_lanes<2>(metric, group, part, together);
       if (vectors == 3) scan_in_lanes<3>(metric, group, part, together);
       if (vectors == kVectors) scan_in_lanes<kVectors>(metric, group, part, together);

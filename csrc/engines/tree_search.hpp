@@ -93,7 +93,7 @@ class TreeSearch {
     visited_ += 2 * kFanOut;
     unsigned open = (1u << node.children) - 1;
     while ((open &= boxes.within(reach_)) && !is_over_budget()) {
-      const int child = boxes.nearest_of(open);
+      const int child = k_ ? boxes.nearest_of(open) : lowest_bit(open);  // a radius is fixed
       open ^= 1u << child;
       // A box that can at best tie is entered only if it holds an earlier row.
       if (!Metric::kExact || collector_.wants(boxes.totals[child], node.first_row[child])) {
@@ -168,11 +168,8 @@ bool search_tree(void* job, int64_t number) {
   with_tree_metric(task.job.metric, [&](auto metric) {
     with_tree_type(task.job.rows, [&](auto type) {
       for (int64_t i = 0, elements = 0; i < task.size(); ++i) {
-        if (i + kAhead < task.size()) prefetch_row(task.job.queries, task.query(i + kAhead));
-        if (i + kAhead < task.size() && k) {
-          prefetch(task.job.outcomes + task.query(i + kAhead));
-          prefetch(task.keys(i + kAhead)), prefetch(task.keys(i + kAhead) + k - 1);
-          prefetch(task.rows(i + kAhead)), prefetch(task.rows(i + kAhead) + k - 1);
+        if (i + kAhead < task.size()) {
+          prefetch_row(task.job.queries, task.query(i + kAhead)), task.prefetch_query(i + kAhead);
         }
         const double* point = read_row(task.job.queries, task.query(i), room);
         const int64_t outcome =

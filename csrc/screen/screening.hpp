@@ -65,6 +65,7 @@ class Screening : public Allocated {
     return screen_.encode_queries(
         job_.queries, count_, [&](int64_t i) { return task_.query(i); }, words_,
         [&](int64_t i, const typename AnyScreen::Query& narrowed) {
+          if (i + 4 < count_) task_.prefetch_query(i + 4);
           int32_t* list = first_lists_ + i * 2 * first_room_;
           queries_[i] = {0, 0, 1, int32_t(first_room_), list, 0, narrowed, task_.collector(i)};
           started_ = i + 1;

@@ -19,6 +19,7 @@ _CALL = 300_000  # scikit-learn's checks and set-up, which fastnn skips
 _LONG_LIST = 256
 _LISTING_A_ROW = 50
 _FEW_QUERIES = 64
+_FEW_ROWS = 32
 _QUERIES_WORTH_A_SAMPLE = 200
 _SAMPLED_QUERIES = 8
 _SAMPLED_ROWS = 256
@@ -40,6 +41,8 @@ def check_backend(backend: Backend) -> None:
 def check_nearest(job: Job, k: int) -> None:
     if k > _LONG_LIST and (job.tree is not None or 20 * k > job.rows.shape[0]):
         raise ValueError("the lists are so long that keeping them in order is most of the work")
+    if job.rows.shape[0] < _FEW_ROWS and job.queries * _LISTING_A_ROW > _CALL:
+        raise ValueError("the rows are so few that no search can gain")
     check_setup(job)
 
 

@@ -8,10 +8,12 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config, neighbors
 
 from fastnn._base.types import Array, Floats, Ints
+from fastnn._contract.results import RaggedLists
 from fastnn._estimators.arguments import threads_for
 from fastnn._estimators.base import Estimator
 from fastnn._estimators.ragged import Ragged
 from fastnn._learn.voting import NO_WINNER, Votes, mean_target, weights_of
+from fastnn._search.exact_index import ExactIndex
 
 
 class RadiusSearch(Estimator):
@@ -74,21 +76,25 @@ class RadiusSearch(Estimator):
         if self._index is None or mode not in ("connectivity", "distance"):
             return super().radius_neighbors_graph(X, radius, mode, sort_results)
         by_row = mode == "connectivity" and not sort_results
-        starts, values, rows = self._within(X, radius, by_row)
+        starts, values, rows = self._keys_within(self._index, X, radius, by_row)
         if mode == "connectivity":
             values.fill(1)
+        else:
+            self._index.metric.report(values)
         graph = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
         return graph((values, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 
-    def _within(self, X: Any, radius: Any = None, by_row: bool = False) -> Ragged:
+    def _within(self, X: Any, radius: Any = None) -> Ragged:
         index = self._index
         if index is None:
             return Ragged.from_objects(*super().radius_neighbors(X, radius, True, True))
+        return Ragged.reported(self._keys_within(index, X, radius, False), index.metric)
+
+    def _keys_within(self, index: ExactIndex, X: Any, radius: Any, by_row: bool) -> RaggedLists:
         queries, skip = self._queries(index, X)
         threads = threads_for(self.n_jobs, index.backend)
         radius = self.radius if radius is None else radius
-        lists = index.within(queries, radius, name="X", skip=skip, threads=threads, by_row=by_row)
-        return Ragged.reported(lists, index.metric)
+        return index.within(queries, radius, name="X", skip=skip, threads=threads, by_row=by_row)
 
     def _weights(self, found: Ragged) -> Floats | None:
         if not callable(self.weights):

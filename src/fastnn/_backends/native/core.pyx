@@ -14,6 +14,7 @@ from .interface cimport (
 
 include "threads.pxi"
 include "buffers.pxi"
+include "lists.pxi"
 include "job.pxi"
 
 WRONG_GUESS, MOST_SCREENED_FEATURES = FNN_WRONG_GUESS, FNN_MOST_SCREENED_FEATURES

@@ -45,6 +45,7 @@ cdef extern from "fastnn.h" nogil:
     ctypedef struct fnn_list:
         fnn_neighbor* items
         int64_t count
+        bool is_in_block
 
     ctypedef struct fnn_collector:
         fnn_collecting kind
@@ -53,6 +54,7 @@ cdef extern from "fastnn.h" nogil:
         int64_t* rows
         fnn_list* lists
         bool (*reserve)(void*, int64_t) noexcept nogil
+        fnn_neighbor* (*new_block)(void* room, int64_t neighbors) noexcept nogil
         void* room
 
     ctypedef struct fnn_job:

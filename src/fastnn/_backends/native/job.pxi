@@ -1,9 +1,7 @@
 # A request on its way through the engines, and the answers so far.
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
-from libc.stdlib cimport calloc, free, malloc
-from libcpp cimport bool
-from libcpp.atomic cimport atomic
+from libc.stdlib cimport malloc
 from libcpp.vector cimport vector
 
 import numpy as np
@@ -29,14 +27,10 @@ cdef dict KEYS = {
 }
 
 
-cdef bool reserve(void* room, int64_t neighbors) noexcept nogil:
-    return (<atomic[int64_t]*>room).fetch_sub(neighbors) >= neighbors
-
-
 cdef class Job:
     """`queries` replaces those of a sparse request."""
     cdef fnn_job job
-    cdef atomic[int64_t] room
+    cdef Room room
     cdef object held, collector, thresholds, keys, rows
     cdef vector[int64_t] outcomes
     cdef readonly int64_t count, k
@@ -46,6 +40,7 @@ cdef class Job:
     def __cinit__(self, request, metric, SparseView queries=None):
         cdef DenseView dense = None
         cdef fnn_collector* output = &self.job.collector
+        self.room.last_block.store(0)
         if queries is None:
             dense = view_of(request.queries)
             self.job.queries, self.count = dense.view, dense.view.count
@@ -75,12 +70,13 @@ cdef class Job:
             output.kind = FNN_COUNT
         else:
             output.kind = FNN_WITHIN_BY_ROW if collector.by_row else FNN_WITHIN
-            self.room.store(collector.most)
-        output.reserve, output.room = reserve, &self.room
+            self.room.neighbors.store(collector.most)
+        output.reserve, output.new_block, output.room = reserve, new_block, &self.room
         output.lists = new_lists(self.count)
 
     def __dealloc__(self):
         free_lists(self.job.collector.lists, self.count)
+        free_blocks(&self.room)
 
     @classmethod
     def __class_getitem__(cls, result):
@@ -115,7 +111,7 @@ cdef class Job:
         start[0] = 0
         for query in range(self.count):
             if lists[query].count < 0:
-                self.collector.refuse_beyond_most(self.collector.most - self.room.load())
+                self.collector.refuse_beyond_most(self.collector.most - self.room.neighbors.load())
                 raise MemoryError()
             total += lists[query].count
             start[query + 1] = total
@@ -129,42 +125,8 @@ cdef class Job:
             self.count, min(self.count, 1 + (total >> 16)),
         )
         run(join_lists, &joining, joining.tasks, self.threads, &watch)
+        free_blocks(&self.room)
         return RaggedLists(starts, keys, rows)
-
-
-cdef struct Joining:
-    fnn_list* lists
-    const int64_t* starts
-    double* keys
-    int64_t* rows
-    int64_t count, tasks
-
-
-cdef bool join_lists(void* context, int64_t task) noexcept nogil:
-    cdef Joining work = (<Joining*>context)[0]
-    cdef int64_t query, i
-    for query in range(work.count * task // work.tasks, work.count * (task + 1) // work.tasks):
-        for i in range(work.lists[query].count):
-            work.keys[work.starts[query] + i] = work.lists[query].items[i].key
-            work.rows[work.starts[query] + i] = work.lists[query].items[i].row
-        free(work.lists[query].items)
-        work.lists[query] = fnn_list(NULL, 0)
-    return True
-
-
-cdef fnn_list* new_lists(int64_t count) except NULL:
-    cdef fnn_list* lists = <fnn_list*>calloc(count + 1, sizeof(fnn_list))
-    if not lists:
-        raise MemoryError()
-    return lists
-
-
-cdef void free_lists(fnn_list* lists, int64_t count) noexcept:
-    cdef int64_t i
-    if lists:
-        for i in range(count):
-            free(lists[i].items)
-        free(lists)
 
 
 cdef class Shares:
@@ -207,8 +169,8 @@ cdef class Shares:
             if k:
                 continue
             merged = &whole.collector.lists[query]
-            free(merged.items)
-            merged[0] = fnn_list(NULL, self.total(first))
+            clear_list(merged)
+            merged.count = self.total(first)
             if whole.collector.kind != FNN_COUNT and merged.count > 0:
                 merged.items = <fnn_neighbor*>malloc(merged.count * sizeof(fnn_neighbor))
                 merged.count = merged.count if merged.items else -1
