@@ -87,6 +87,35 @@ def test_forms_of_rows(kernel, dtype, rng):
         engine.check_guesses(any_way(kernel, rng))
 
 
+@every("int8", "int8 product", "int8 cells", "head cells")
+@pytest.mark.parametrize("width", [53, 64, 65, 131, 1024, 1027, 2101])
+def test_full_tiles_of_wide_rows(kernel, width, rng):
+    # A matrix unit takes only these. Its steps overlap at some widths, and outgrow its buffer.
+    rows = KINDS["clusters"](rng, (330, width))
+    metric = METRICS[kernel.name][0]
+    engine = Engine(kernel, Problem(rows[41:], rows[:41], 7, metric), cells=2, axes=63)
+    engine.check_proof(Way(block=41))
+    engine.check_guesses(Way(block=23, splits=1 if kernel.name in CELLS else 2))
+    if kernel.is_symmetric and width < 1000:
+        Engine(kernel, Problem(rows, None, 7)).check_proof(Way(block=192, symmetric=True))
+
+
+@every("exact", "tree")
+@pytest.mark.parametrize("spread", ["even", "crowded", "tied", "equal", "tiny"])
+def test_long_lists_are_sorted(kernel, spread, rng):
+    values = {
+        "even": rng.random(3000),
+        "crowded": np.exp(20 * rng.normal(size=3000)),
+        "tied": rng.integers(9, size=3000).astype(float),
+        "equal": np.ones(3000),
+        "tiny": rng.integers(500, size=3000) * 1e-160,
+    }[spread]
+    engine = Engine(kernel, Problem(values[:, None], values[:12, None] / 2, 1))
+    thresholds = np.sort(engine.problem.keys, axis=1)[range(12), [99, 256, 700, 2999] * 3]
+    for by_row in False, True:
+        engine.check(Within(by_row), thresholds, Way())
+
+
 @every("exact", "tree", *SCANS, *CELLS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])
 def test_cosine(kernel, dtype, rng):

@@ -84,11 +84,11 @@ class RadiusSearch(Estimator):
         graph = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
         return graph((values, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 
-    def _within(self, X: Any, radius: Any = None) -> Ragged:
+    def _within(self, X: Any, radius: Any = None, by_row: bool = False) -> Ragged:
         index = self._index
         if index is None:
             return Ragged.from_objects(*super().radius_neighbors(X, radius, True, True))
-        return Ragged.reported(self._keys_within(index, X, radius, False), index.metric)
+        return Ragged.reported(self._keys_within(index, X, radius, by_row), index.metric)
 
     def _keys_within(self, index: ExactIndex, X: Any, radius: Any, by_row: bool) -> RaggedLists:
         queries, skip = self._queries(index, X)

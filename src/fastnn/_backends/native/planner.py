@@ -55,7 +55,13 @@ class Planner:
         is_symmetric = job.request.queries is self._rows and k > 0
         size = count if count <= _MOST_UNORDERED else -count.bit_length()
         listed = 0 if k else int(getattr(job.request.collector, "expected", 0))
-        situation = k or -listed.bit_length(), size, expected.bit_length(), job.threads, is_symmetric
+        situation = (
+            k or -listed.bit_length(),
+            size,
+            expected.bit_length(),
+            job.threads,
+            is_symmetric,
+        )
         choice = self._choices.get(situation)
         if choice and seen > choice.expires:
             choice = None
