@@ -85,6 +85,5 @@ def draw(results, path):
     figure.savefig(path, dpi=110)
 
 
-def headline(row):
-    names = ["fastnn", "intelex", "faiss", "scikit-learn"]
+def headline(row, names):
     return markdown(names, [[cell(row, name).replace("*", "") for name in names]])

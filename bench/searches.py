@@ -9,12 +9,12 @@ from bench.pages import ROOT
 from bench.peers import Contest
 from bench.timing import THREADS, TOY, best_time, duration, markdown
 
+HEADLINE = ["fastnn", "intelex", "faiss", "scikit-learn"]
 
-def compared(names, *groups):
-    """A table for each (marker, workloads)."""
+
+def compared(names, marker, group):
     with Contest(names) as contest:
-        for marker, group in groups:
-            yield marker, report.comparison(contest.run(group), names)
+        yield marker, report.comparison(contest.run(group), names)
 
 
 def main():
@@ -22,32 +22,37 @@ def main():
     with Contest(libraries.usual()) as contest:
         results = contest.run(workloads.MAIN)
     yield "main", report.comparison(results, contest.names)
-    yield "headline", report.headline(results["gauss30-k1"])
+    yield "headline", report.headline(results["gauss30-k1"], HEADLINE)
     report.draw(results, io.BytesIO() if TOY else ROOT / "docs/images/performance.png")
 
 
 def small():
-    return compared(libraries.usual(), ("small", workloads.SMALL))
+    return compared(libraries.usual(), "small", workloads.SMALL)
 
 
 def awkward():
-    return compared(libraries.usual(), ("awkward", workloads.AWKWARD))
+    return compared(libraries.usual(), "awkward", workloads.AWKWARD)
 
 
 def held_out():
-    return compared(libraries.usual(), ("held-out", workloads.HELD_OUT))
+    return compared(libraries.usual(), "held-out", workloads.HELD_OUT)
 
 
 def degenerate():
     names = ["fastnn", "fastnn NumPy", "intelex", "faiss", "scikit-learn"]
-    return compared(names, ("degenerate", workloads.DEGENERATE))
+    return compared(names, "degenerate", workloads.DEGENERATE)
 
 
 def graphs():
     # Both tables come from one set of processes, since pynndescent compiles itself in each.
     held_out = [f"graph-{name}" for name in workloads.HELD_OUT]
     names = ["fastnn", "pynndescent", *libraries.PEERS]
-    return compared(names, ("graphs", workloads.GRAPHS), ("held-out graphs", held_out))
+    with Contest(names) as contest:
+        results = contest.run(workloads.GRAPHS)
+        yield "graphs", report.comparison(results, names)
+        if row := results["graph-fashion-pca"]:
+            yield "graph headline", report.headline(row, [*HEADLINE, "pynndescent"])
+        yield "held-out graphs", report.comparison(contest.run(held_out), names)
 
 
 def growth():
