@@ -143,7 +143,7 @@ unsigned detect_features() {
   }
 #ifdef FASTNN_AMX
   // Linux saves the matrix registers only for a process that has asked, and before 5.16 not at all.
-  constexpr long kRequestState = 0x1023, kTileData = 18;
+  constexpr int64_t kRequestState = 0x1023, kTileData = 18;
   if (features & AMX_TILE && syscall(SYS_arch_prctl, kRequestState, kTileData) != 0) {
     features &= ~AMX_TILE;
   }

@@ -141,7 +141,7 @@ class Within(Collector[RaggedLists]):
     def concatenate(self, parts: Iterable[RaggedLists], queries: int) -> RaggedLists:
         starts = np.zeros(queries + 1, dtype=np.int64)
         # Room that is never written costs no memory.
-        room = min(int(1.25 * self.expected * queries), self.most)
+        room = min(int(1.125 * self.expected * queries), self.most)
         keys, rows = np.empty(room), np.empty(room, dtype=np.int64)
         first = held = 0
         for part in parts:
