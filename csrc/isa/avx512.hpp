@@ -11,6 +11,16 @@
 
 namespace {
 
+// GCC 12 fuses a comparison with the widening of its mask, and if it then spills the result, stores
+// only the mask's own bytes, so that the rest are stale. The empty statement keeps the two apart.
+template <class Mask>
+FNN_INLINE unsigned widened(Mask mask) {
+#if defined(__GNUC__) && !defined(__clang__) && defined(__AVX512F__)
+  asm("" : "+k"(mask));
+#endif
+  return mask;
+}
+
 struct Doubles {
   using Vec = __m512d;
   static constexpr int kLanes = 8;
@@ -45,7 +55,7 @@ struct Doubles {
   static Vec abs(Vec a) { return _mm512_abs_pd(a); }
   static Vec root(Vec a) { return _mm512_sqrt_pd(a); }
   static double sum(Vec a) { return _mm512_reduce_add_pd(a); }
-  static unsigned at_most(Vec a, Vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+  static unsigned at_most(Vec a, Vec b) { return widened(_mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)); }
 };
 
 struct FloatTile {
@@ -62,7 +72,7 @@ struct FloatTile {
     return _mm512_fmadd_ps(query, rows, sum);
   }
   static Vec max(Vec a, Vec b) { return _mm512_max_ps(a, b); }
-  static unsigned above(Vec a, Vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
+  static unsigned above(Vec a, Vec b) { return widened(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ)); }
 };
 
 struct IntegerTile {
@@ -76,7 +86,7 @@ struct IntegerTile {
   static Vec broadcast(const void* word) { return all(read_as<int32_t>(word)); }
   static Vec add(Vec a, Vec b) { return Vec(_mm512_add_epi32(Raw(a), Raw(b))); }
   static Vec max(Vec a, Vec b) { return Vec(_mm512_max_epi32(Raw(a), Raw(b))); }
-  static unsigned above(Vec a, Vec b) { return _mm512_cmpgt_epi32_mask(Raw(a), Raw(b)); }
+  static unsigned above(Vec a, Vec b) { return widened(_mm512_cmpgt_epi32_mask(Raw(a), Raw(b))); }
 };
 
 // Eight bytes are summed in each 64-bit lane, which holds the score in its low half and 0 above.
@@ -93,7 +103,7 @@ struct ManhattanTile : IntegerTile {
     return Vec(_mm512_sub_epi32(Raw(sum), _mm512_sad_epu8(Raw(query), Raw(rows))));
   }
   static unsigned above(Vec a, Vec b) {
-    return _pext_u32(_mm512_cmpgt_epi32_mask(Raw(a), Raw(b)), 0x5555);
+    return _pext_u32(widened(_mm512_cmpgt_epi32_mask(Raw(a), Raw(b))), 0x5555);
   }
 };
 
