@@ -212,8 +212,8 @@ def test_a_list_that_is_done_again_is_counted_once(kernel, rng):
     rows, queries = rng.normal(size=(3000, 8)), rng.normal(size=(5, 8))
     engine = Engine(kernel, Problem(rows, queries, 500, METRICS[kernel.name][0]))
     job = engine.job(Within(most=2500), engine.problem.kth_keys)
-    for _ in range(3):
-        engine.run(job, Way())
+    for splits in 1, 2, 1, 3:
+        engine.run(job, Way(splits=1 if kernel.name in ["tree", *CELLS] else splits))
     assert job.result().lengths.tolist() == [500] * 5
 
 

@@ -139,7 +139,8 @@ cdef class Shares:
         free_lists(self.job.collector.lists, self.outcomes.size())
 
     cdef int divide(self, const fnn_job* whole, int64_t splits) except -1:
-        cdef int64_t slots = whole.pending_count * splits
+        cdef fnn_list* earlier
+        cdef int64_t i, slots = whole.pending_count * splits
         self.keys.resize(slots * whole.collector.k)
         self.rows.resize(slots * whole.collector.k)
         self.outcomes.resize(slots)
@@ -147,6 +148,12 @@ cdef class Shares:
         cdef fnn_list* lists = NULL
         if not whole.collector.k:
             lists = new_lists(slots)
+            for i in range(whole.pending_count):
+                # An earlier engine may have left part of the answer, and been charged for it.
+                earlier = &whole.collector.lists[whole.pending[i] if whole.pending else i]
+                if whole.collector.kind != FNN_COUNT and earlier.count > 0:
+                    reserve(whole.collector.room, -earlier.count)
+                clear_list(earlier)
         self.job = whole[0]
         self.job.splits, self.job.outcomes = splits, self.outcomes.data()
         self.job.collector.keys, self.job.collector.rows = self.keys.data(), self.rows.data()
@@ -169,7 +176,6 @@ cdef class Shares:
             if k:
                 continue
             merged = &whole.collector.lists[query]
-            clear_list(merged)
             merged.count = self.total(first)
             if whole.collector.kind != FNN_COUNT and merged.count > 0:
                 merged.items = <fnn_neighbor*>malloc(merged.count * sizeof(fnn_neighbor))
