@@ -84,15 +84,18 @@ windows)
     --platform win-64 -c conda-forge python=3.11
   # In NumPy 1.26 on Windows, the default integer has 32 bits.
   install_packages --platform win_amd64 numpy==1.26.4 scikit-learn pandas tqdm colorama tzdata \
-    matplotlib numpydoc
+    matplotlib numpydoc tblib
   build core -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix \
     -DPython_INCLUDE_DIR="$work/python/include" -DPython_SABI_LIBRARY="$work/python/libs/python3.lib"
   for library in libgomp-1 libwinpthread-1 libstdc++-6 libgcc_s_seh-1; do
     cp "$(x86_64-w64-mingw32-g++-posix -print-file-name=$library.dll)" "$work/python"
   done
   export WINEPREFIX=$work/wine WINEDEBUG=-all PYTHONPATH="Z:$work/core/package;Z:$work/packages"
+  # Under Wine, joblib's worker processes hang even without fastnn. MinGW links a pow of its own,
+  # so Minkowski distances differ from the NumPy backend's in the last bit.
+  left_out="not worker and not (pickle_loads_under_another_backend and numpy)"
   # Wine's console wants pipes.
-  true | check ".*avx2 portable" "" wine "$work/python/python.exe" 2>&1 | cat
+  true | check ".*avx2 portable" "$left_out" wine "$work/python/python.exe" 2>&1 | cat
   ;;
 macos)
   mkdir -p "$work/include/sys"

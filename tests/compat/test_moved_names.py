@@ -23,6 +23,8 @@ LABELS = [0, 1] * 4
 
 
 def fixture(name):
+    if name == "results":
+        pytest.importorskip("tblib")  # Dask had made it the pickler of the errors in that file
     return pickle.loads((FIXTURES / f"{name}-0.1.0.pickle").read_bytes())
 
 

@@ -159,7 +159,7 @@ def test_neighbours_without_weight_count_as_none(metric, zeros):
     assert voter.predict_proba([[1], [5]]).tolist() == [[1, 0, 0], [0, 1, 0]]
     voter.set_params(outlier_label=None).fit(rows, [7, 9, 8])
     for method in (voter.predict, voter.predict_proba):
-        with pytest.raises(ValueError, match=r"array\(\[1\]\), or none with any weight"):
+        with pytest.raises(ValueError, match=r"array\(\[1\].*\), or none with any weight"):
             method([[1], [5]])
     with pytest.warns(UserWarning, match="predicting NaN"):
         means = fastnn.RadiusNeighborsRegressor(**params).fit(rows, [7, 9, 8]).predict([[1], [5]])

@@ -250,7 +250,7 @@ def test_outlier_label(label, y, weights):
 
 def test_outliers_without_a_class():
     for model in pair("RadiusNeighborsClassifier"):
-        with pytest.raises(ValueError, match=r"No neighbors found for test samples array\(\[1\]\)"):
+        with pytest.raises(ValueError, match=r"No neighbors found for test samples array\(\[1\]"):
             model.fit(X, Y[:, 0]).predict([X[0], X[0] + 9])
         model.set_params(outlier_label=-1).fit(X, Y[:, 0])
         with pytest.warns(UserWarning, match="Outlier label -1 is not in training classes"):

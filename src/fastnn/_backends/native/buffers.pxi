@@ -23,9 +23,10 @@ cdef void* address_of(array, Py_ssize_t item_bytes) except? NULL:
     return address
 
 
-cdef fnn_type type_of(const char* format) except *:
+cdef fnn_type type_of(const char* format, Py_ssize_t item_bytes) except *:
     cdef char code = format[1] if format[1] else format[0]  # after any mark of byte order
-    if code == b"d":
+    # On Windows and Apple's chips, NumPy's longdouble equals float64 but keeps its own code.
+    if code == b"d" or code == b"g" and item_bytes == 8:
         return FNN_FLOAT64
     if code == b"f":
         return FNN_FLOAT32
@@ -51,7 +52,7 @@ cdef class DenseView:
         self.view.count = self.buffer.shape[0] if numbers is None else len(numbers)
         self.view.width = self.buffer.shape[1]
         self.view.stride = self.buffer.strides[0]
-        self.view.type = type_of(self.buffer.format)
+        self.view.type = type_of(self.buffer.format, self.buffer.itemsize)
         self.view.norms = <const double*>address_of(norms, 8)
         self.view.numbers = <const int64_t*>address_of(numbers, 8)
 
