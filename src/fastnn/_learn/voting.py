@@ -32,8 +32,9 @@ def weights_of(distances: Floats, weights: str, starts: Ints | None = None) -> F
         nearest = np.minimum.reduceat(distances, starts[:-1][filled]).repeat(lengths[filled])
     # 1 / distance, times a power of two that brings a query's largest weight to about 1. That
     # changes no bit of a vote or a mean, except that they stay within the range of float64.
-    unit = np.ldexp(0.5, np.frexp(nearest)[1])
-    with np.errstate(divide="ignore", over="ignore"):
+    # The exponent of infinity depends on the C library, and is not used.
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        unit = np.ldexp(0.5, np.frexp(nearest)[1])
         return np.where(
             (nearest == 0) | (nearest == np.inf), distances == nearest, unit / distances
         )
