@@ -22,7 +22,8 @@ class Rows:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self), self.values.shape[1]
+        count, width = self.values.shape
+        return count if self.numbers is None else len(self.numbers), width
 
     def __len__(self) -> int:
         return len(self.values if self.numbers is None else self.numbers)

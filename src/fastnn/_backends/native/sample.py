@@ -51,7 +51,7 @@ class Sample:
 
     def radius(self, k: int) -> float:
         """A typical distance to the k-th of all the rows, in units of the widest feature's span."""
-        return float(np.median(self._radii(k)))
+        return _median(self._radii(k))
 
     def share_in_cells(self, k: int, cells: int = _CENTRES, margin: float = 0) -> float:
         """The share of the rows in the cells that a query cannot rule out."""
@@ -98,7 +98,7 @@ class Sample:
         keys = _keys(self._points[:_QUERIES], self._points[_QUERIES:])
         nearest = np.sqrt(np.sort(keys, axis=1)[:, :_NEIGHBOURS]) + 1e-9
         growth = np.log(nearest[:, -1:] / nearest[:, :-1]).mean(axis=1)  # Hill's estimator
-        return 1 / float(np.median(growth).clip(1e-3, 1)), nearest[:, _NEIGHBOURS // 2]
+        return 1 / min(max(_median(growth), 1e-3), 1), nearest[:, _NEIGHBOURS // 2]
 
     def _radii(self, k: int) -> Array:
         dimensions, radii = self._neighbourhoods
@@ -133,6 +133,11 @@ class Sample:
             heads = np.column_stack([coordinates[:, :count], np.sqrt(rest.clip(0))])
             keys[count] = _keys(heads[:_QUERIES], heads[_QUERIES:])
         return keys
+
+
+def _median(values: Array) -> float:
+    """The upper one. For a few dozen values, `np.median` takes ten times as long."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _keys(points: Array, others: Array) -> Array:
