@@ -68,7 +68,10 @@ class Planner:
         if choice and choice.direct and not choice.direct[0].search(job, None, *choice.direct[1]):
             return
 
-        work = Workload(count, k or _GUESSED_WITHIN_A_RADIUS, expected, is_symmetric, listed)
+        skip = job.request.filter.skip if is_symmetric else None
+        fold_share = 0 if skip is None else int(skip[0, 1] - skip[0, 0]) / count
+        wanted = k or _GUESSED_WITHIN_A_RADIUS
+        work = Workload(count, wanted, expected, is_symmetric, listed, fold_share)
         choice = self._in_turn(job, work, choice, on_ties)
         if choice is None or len(self._choices) > _MOST_REMEMBERED:
             self._choices.clear()

@@ -26,6 +26,8 @@ class Workload(NamedTuple):
     """The queries are all the rows, and want their nearest."""
     listed: float = 0
     """How many rows each query's radius is expected to hold, if that is known."""
+    fold_share: float = 0
+    """The share of the rows that each query skips, in cross-validation."""
     is_sampled: bool = False
     """The search is long enough to repay a look at a sample."""
 

@@ -14,7 +14,7 @@ _MOST_CANDIDATES = 2**14  # beyond the k wanted
 _CANDIDATES_A_TASK = 2**21
 _FEWEST_TO_EXTRAPOLATE = 100  # with fewer queries, a second pass for a wrong guess costs too much
 _MATRIX_QUERIES, _FEWEST_FEATURES_FOR_MATRICES = 16, 53  # as in csrc/isa/amx.cpp
-_SYMMETRIC_BLOCK_BYTES = 2**17
+_SYMMETRIC_BLOCK_BYTES = 2**18
 _SPARE_BYTES = 48 * 2**20  # that a symmetric search may use, beyond the size of the rows
 
 
@@ -74,12 +74,14 @@ class Scan(Engine):
         """Every row's query, candidates and state are then held at once."""
         held = self._row_bytes() * 2 + 8 * (2 * work.k + 16 + self._width // 8) + 140
         fits = self._count * (held - self._width * self._rows.values.itemsize) < _SPARE_BYTES
-        pays = self._count * self._pair_cycles(self._width) > 2000 + 900 * work.k
+        # It saves half of the pairs, where the plain scan saves those of a query's own fold.
+        saved = (0.5 - work.fold_share) * self._count * self._pair_cycles(self._width)
+        pays = saved > 3000 + 750 * work.k
         return work.is_symmetric and self._kernel.is_symmetric and fits and pays
 
     def _symmetric_block(self, job: core.Job[Any]) -> int:
         """Blocks that stay in the cache, in a number that gives every thread the same work."""
-        room = _SYMMETRIC_BLOCK_BYTES * (4 if self._uses_matrices(self._width) else 1)
+        room = _SYMMETRIC_BLOCK_BYTES * (2 if self._uses_matrices(self._width) else 1)
         size = min(max(room // self._row_bytes(), 64), 4096)
         size = min(size, 256 + self._count // 24)  # a block scans itself without symmetry
         step = 2 * job.threads
