@@ -13,7 +13,7 @@ from fastnn._backends.native import dense, planner
 WORKLOADS = [*workloads.MAIN, *workloads.SMALL, *workloads.AWKWARD, "graph-fashion-pca"]
 # An engine that is expected to take this many times as long as another would take minutes.
 HOPELESS = 5
-ROUNDS = 3
+ROUNDS = 6
 
 
 @contextlib.contextmanager
@@ -54,9 +54,10 @@ def expected_cycles(search):
 def engine_times(search, names):
     """The best time of each engine in a few rounds; that of the planner is under None."""
     times = dict.fromkeys([None, *names], math.inf)
-    for _ in range(ROUNDS):
+    for turn in range(ROUNDS):
         for name, seconds in times.items():
-            if seconds == math.inf or seconds < 1.5 * min(times.values()):
+            # One disturbed run must not settle a time, so only an engine that lost twice sits out.
+            if name is None or turn < 2 or seconds < 1.5 * min(times.values()):
                 with forcing(name) if name else contextlib.nullcontext():
                     times[name] = min(seconds, timed(search, 0.03, runs=1)[0])
     return times
