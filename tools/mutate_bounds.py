@@ -243,11 +243,13 @@ def pytest(number: int, selection: str) -> subprocess.CompletedProcess[str]:
 def main(words: list[str]) -> None:
     build()
     backends = python(0, "-c", "import fastnn; print(*fastnn.available_backends())").stdout.split()
+    # Backends share their bounds, so one that nearly every x86 CPU has gives all the same verdict.
+    usual = "avx2" if "avx2" in backends else backends[0]
     selections = {}
     for number, each in enumerate(MUTATIONS, 1):
         if words and not any(word in each.name for word in words):
             continue
-        backend = each.backend or backends[0]
+        backend = each.backend or usual
         if backend not in backends or (backend == "portable" and not each.backend):
             print(f"skipped   {each.name}: this CPU lacks the backend", flush=True)
             continue

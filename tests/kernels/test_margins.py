@@ -45,8 +45,11 @@ def test_rounding_along_a_line(kernel, rng):
 
 @every(*EUCLIDEAN)
 def test_whole_numbers_leave_no_residual(kernel, rng):
-    rows, queries = rng.integers(-60, 61, (2, 20, 3)).astype(float)
-    check_pairs(kernel, rows, queries, cells=3)
+    # The bound is tight for rows of even norm on the grid, and a grid of even scale may have none.
+    # One of these ranges has a scale of 1 on a grid of 7 bits, and the other on a grid of 8.
+    for largest in 60, 120:
+        rows, queries = rng.integers(-largest, largest + 1, (2, 20, 3)).astype(float)
+        check_pairs(kernel, rows, queries, cells=3)
 
 
 @every("float32", "inverted")
