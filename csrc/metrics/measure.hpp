@@ -108,7 +108,8 @@ FNN_NOINLINE void measure_rows(const Metric& metric, const double* point, const 
         if (key > reach) continue;
         key = metric.key(key, point, read_row(rows, numbers[i], room), rows.width);
       }
-      pairs.add(key, numbers[i], (key <= collector.threshold()) & filter.passes(numbers[i]));
+      const bool is_near = key <= collector.threshold(), passes = filter.passes(numbers[i]);
+      pairs.add(key, numbers[i], is_near & passes);
     }
     if (pairs.count > most_waiting) {
       collector.offer_all<D>(pairs);
