@@ -396,7 +396,7 @@ def zipped(*members):
         ('\ufeff[\n {"x": 1, "y": "a"},\n {"x": 2, "y": "b"}]', "JSON"),
         ('{"x": 1, "y": "a"}\n{"x": 2, "y": "b"}\n', "JSON"),
         ("<!DOCTYPE html>\n<html>", "HTML"),
-        (gzip.compress(CLEAN.encode()), "compressed file.*name ending in .gz"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "compressed file.*name ending in .gz"),
     ],
     ids=lambda value: repr(value)[:20],
 )
