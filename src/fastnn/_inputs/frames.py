@@ -31,7 +31,7 @@ def is_frame(values: Any) -> bool:
 def refuse_lazy(values: Any, name: str) -> None:
     """Refuse a frame whose rows have yet to be computed."""
     kind = type(values)
-    if is_frame(values) and (hasattr(kind, "dask") or not hasattr(kind, "shape")):
+    if is_frame(values) and (hasattr(kind, "__dask_graph__") or not hasattr(kind, "shape")):
         method = next((method for method in _CONVERSIONS if hasattr(kind, method)), None)
         raise ValueError(
             f"{name} is a {kind.__module__.partition('.')[0]} {kind.__name__}, whose rows are not "
@@ -41,7 +41,7 @@ def refuse_lazy(values: Any, name: str) -> None:
 
 def in_memory(frame: Any, name: str) -> Any:
     """A Dask frame converts itself to an array on request, so it is computed and not refused."""
-    if hasattr(type(frame), "dask"):
+    if hasattr(type(frame), "__dask_graph__"):
         return frame.compute()
     refuse_lazy(frame, name)
     return frame
