@@ -23,5 +23,5 @@ CXX=no-such-compiler check python3 numpy dist/*.tar.gz
 # The whole suite on the oldest versions that pyproject.toml allows (pandas 2.2.0 warns on import).
 check python3 full dist/*.whl numpy==1.26.1 scikit-learn==1.6.0 pandas==2.2.1 tqdm==4.66.0 \
   matplotlib==3.8.0 'pyparsing<3.3' 'pillow<11.3' 'dask[array,distributed]==2024.8.0' \
-  numpydoc sybil
+  scipy==1.13.1 numpydoc sybil
 "$work/bin/python" -m pytest -q -n auto --hypothesis-profile=brief
