@@ -5,6 +5,7 @@ import typing as _typing
 
 from fastnn._backends.registry import available_backends, show_config, use_backend
 from fastnn._base import pickling as _pickling
+from fastnn._base.advice import FastnnWarning
 from fastnn._learn.predict import NNclassifier, nn_classify, nn_regress
 from fastnn._learn.tuning import tune_k
 from fastnn._learn.validator import n_validator
@@ -31,11 +32,12 @@ if _typing.TYPE_CHECKING:
     from fastnn._inputs.patches import patch_features as patch_features
     from fastnn._tables import read_table as read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names that need an extra to be imported stay out, so that `import *` works with NumPy alone.
 __all__ = [
     "DocumentIndex",
+    "FastnnWarning",
     "Index",
     "NNclassifier",
     "Neighbors",

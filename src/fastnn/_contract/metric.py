@@ -37,6 +37,10 @@ class Metric:
     allows_sparse: bool = False
     allows_nan: bool = False
     negative_keys: bool = False
+    reads_places: bool = False
+    """Its two features are a latitude and a longitude, so they must not be scaled."""
+    counts_differences: bool = False
+    """It only asks whether two values are equal, so a category needs one column, not one-hot."""
     refuses_underflow: bool = False
     """Its keys are sums of squares in the user's own units, which may be too small for that."""
 
@@ -92,8 +96,8 @@ _METRICS = {
             allows_sparse=True,
             negative_keys=True,
         ),
-        Metric("haversine", **_SQUARES),
-        Metric("hamming", "hamming"),
+        Metric("haversine", **_SQUARES, reads_places=True),
+        Metric("hamming", "hamming", counts_differences=True),
         Metric(
             "nan_euclidean",
             "nan_euclidean",
