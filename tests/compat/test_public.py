@@ -97,7 +97,8 @@ ESTIMATORS = [
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
 ]
-NAMES = [*SIGNATURES, *MODULES, *ESTIMATORS]
+SELF_TUNING = ["KNeighborsClassifierCV", "KNeighborsRegressorCV"]
+NAMES = [*SIGNATURES, *MODULES, *ESTIMATORS, *SELF_TUNING, "FastnnWarning"]
 OPTIONAL = {
     "sklearn",
     "scipy",
@@ -162,10 +163,16 @@ def test_the_package_has_these_names_and_no_others():
     assert public([*dir(fastnn), *fastnn._SUBMODULES, *fastnn._IMPORTED_ON_FIRST_USE]) == expected
     assert set(fastnn.__all__) == expected - {
         *ESTIMATORS,
+        *SELF_TUNING,
         *SKLEARN_FUNCTIONS,
         "distributed",
         "plot",
     }
+
+
+def test_advice_is_a_kind_of_user_warning():
+    assert issubclass(fastnn.FastnnWarning, UserWarning)
+    check_docstring(fastnn.FastnnWarning)
 
 
 def test_every_other_module_is_private():
