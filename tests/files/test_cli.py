@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -14,95 +13,13 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
+from command import EXTRAS, PETS, as_csv, in_subprocess
+from command import run as run
 
 import fastnn
-from fastnn._cli import demo, main
+from fastnn._cli import demo
 
 pytest.importorskip("pandas")
-
-PETS = "id,kilos,coat,kind\n1,4,short,cat\n2,5,long,cat\n3,30,long,dog\n4,35,short,dog\n"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs a command line in an empty folder, after writing the files given as keywords."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0, **files):
-        for name, content in files.items():
-            Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-        found = main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert found == status, err
-        if status:
-            assert not out
-            assert [line for line in err.splitlines() if "warning:" not in line] == [
-                err.splitlines()[-1]
-            ]
-        return out, err
-
-    return run
-
-
-def as_csv(rows):
-    return "".join(",".join(map(str, row)) + "\n" for row in rows.tolist())
-
-
-def in_subprocess(arguments, without, **environment):
-    """Runs ``python -m fastnn`` where the packages `without` cannot be imported."""
-    code = (
-        f"import runpy, sys; sys.modules.update(dict.fromkeys({without!r})); "
-        "runpy.run_module('fastnn', run_name='__main__')"
-    )
-    return subprocess.run(
-        [sys.executable, "-c", code, *arguments],
-        capture_output=True,
-        encoding="utf-8",
-        env=os.environ | environment,
-        check=False,
-    )
-
-
-@pytest.mark.parametrize("scale", [False, True])
-@pytest.mark.parametrize("regress", [False, True])
-def test_validate_agrees_with_the_oracle(run, backend, rng, scale, regress):
-    features, labels = rng.normal(size=(62, 3)) * [1, 5, 25], rng.integers(3, size=62)
-    flags = " --scale" * scale + " --regress" * regress
-    data = as_csv(np.column_stack([features, labels]))
-    report = json.loads(run(f"validate d -k 1-4,7 --folds 4 --seed 3 --json{flags}", d=data)[0])
-
-    parts = np.array_split(np.random.default_rng(3).permutation(62), 4)
-    scores, confusion = np.zeros((5, 4)), np.zeros((5, 3, 3), dtype=int)
-    for fold, test in enumerate(parts):
-        known = np.concatenate(parts[:fold] + parts[fold + 1 :])
-        rows = (features - features[known].mean(0)) / features[known].std(0) if scale else features
-        for place, k in enumerate([1, 2, 3, 4, 7]):
-            predict = oracle.regress if regress else oracle.classify
-            answers = np.array(predict(rows[known], labels[known], rows[test], k))
-            if regress:
-                scores[place, fold] = np.mean((answers - labels[test]) ** 2)
-            else:
-                scores[place, fold] = np.mean(answers == labels[test])
-                np.add.at(confusion[place], (labels[test], answers), 1)
-    best = scores.mean(1).argmin() if regress else scores.mean(1).argmax()
-    np.testing.assert_allclose(report["scores"], scores)
-    assert report["best_k"] == report["ks"][best]
-    assert report["mean"] == pytest.approx(scores[best].mean())
-    assert report.get("confusion") == (None if regress else confusion[best].tolist())
-
-
-def test_validate_leave_one_out_on_wdbc(run):
-    out, err = run("validate wdbc --folds 569")
-    assert f"Mean accuracy: {521 / 569:.4f}" in out
-    matrix = np.loadtxt(out.splitlines()[-2:])[:, 1:]
-    assert (matrix.trace(), matrix[1].sum(), err) == (521, 212, "")
-
-
-def test_validate_tells_of_the_columns(run):
-    out, err = run("validate pets --folds 4", pets=PETS)
-    assert "Features (4): id, kilos, coat" in out
-    assert "One-hot encoded: coat (long, short)" in out
-    assert re.search("id looks like an identifier.* --drop id", err)
 
 
 def test_a_file_shaped_like_wdbc_is_led_to_the_right_flags(run, rng):
@@ -111,12 +28,6 @@ def test_a_file_shaped_like_wdbc_is_led_to_the_right_flags(run, rng):
     assert "--drop 0" in run("validate d --label 1")[1]
     out, err = run("validate d --label 1 --drop 0")
     assert ("columns 2-3" in out, "Mean accuracy: 1.0000" in out, err) == (True, True, "")
-
-
-def test_many_classes_are_summed_up(run):
-    out, err = run("validate d", d="".join(f"{i}.5,{i}\n" for i in range(40)))
-    assert "commonest mistakes among 40 classes" in out
-    assert "--regress" in err
 
 
 @pytest.mark.parametrize(
@@ -240,11 +151,6 @@ def test_a_question_mark_as_a_class_is_warned_of(run):
     assert "'?' is taken as a class" in run("validate d", d=PETS + "5,3,long,?\n")[1]
 
 
-def test_wide_characters_line_up(run):
-    out = run("validate d --drop id --folds 2", d=PETS.replace("cat", "子猫"))[0]
-    assert out.splitlines()[-3:] == ["        dog  子猫", "  dog     2     0", "  子猫    0     2"]
-
-
 def test_output_is_whole_or_untouched(run, monkeypatch):
     assert run("predict a a --drop id -o out", a=PETS)[0] == ""
     written = Path("out").read_text()
@@ -274,49 +180,11 @@ def test_an_interrupt_leaves_no_part_file(tmp_path, name):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "earlier")]
 
 
-@pytest.mark.parametrize(
-    ("flags", "options"),
-    [
-        ("--metric manhattan --weights distance", {"metric": "manhattan", "weights": "distance"}),
-        (
-            "--scoring roc_auc --class-weight 1=2.5",
-            {"scoring": "roc_auc", "class_weight": {1: 2.5}},
-        ),
-        (
-            "--scoring f1_macro --class-weight balanced",
-            {"scoring": "f1_macro", "class_weight": "balanced"},
-        ),
-        ("--scoring r2 --regress", {"scoring": "r2", "task": "regress"}),
-        ("--metric nan_euclidean --scale", {"metric": "nan_euclidean", "scale": True}),
-    ],
-)
-def test_flags_mean_what_tune_k_s_options_do(run, rng, flags, options):
-    X, y, groups = rng.normal(size=(70, 3)), rng.integers(2, size=70), rng.integers(15, size=70)
-    if "nan" in flags:
-        X[rng.integers(70, size=20), rng.integers(2, size=20)] = np.nan
-    data = "ward,a,b,c,y\n" + as_csv(np.column_stack([groups, X, y])).replace("nan", "")
-    out, _ = run(f"validate d -k 1,4 --folds 3 --group ward --json {flags}", d=data)
-    expected = fastnn.tune_k(X, y, [1, 4], cv=3, groups=groups, random_state=0, **options)
-    assert json.loads(out)["scores"] == expected.scores.tolist()
-    assert (
-        f"{expected.mean.max():.4f}\n" in run(f"validate d -k 1,4 --folds 3 --group 0 {flags}")[0]
-    )
-
-    options = {name: options[name] for name in options.keys() - {"scoring", "task"}}
-    predict = fastnn.nn_regress if "--regress" in flags else fastnn.nn_classify
-    out, _ = run(f"predict d d -k 4 --group ward --json {flags}")
-    assert json.loads(out)["predictions"] == predict((X, y), X, 4, **options).tolist()
-
-
 def test_gaps_lead_to_the_metric_that_allows_them(run):
     assert "--metric nan_euclidean" in run("validate d", 1, d=PETS + "5,?,long,dog\n")[1]
     out, err = run("predict d t --drop id --metric nan_euclidean", t="kilos,coat\n34,\n?,?\n")
     assert out == "kind\ndog\ncat\n"
     assert "share no feature with any training row (1 in all)" in err
-
-
-def test_a_row_without_a_group_is_refused(run):
-    assert "empty in 1 of the 5" in run("validate d --group id", 1, d=PETS + ",3,long,cat\n")[1]
 
 
 @pytest.mark.parametrize(
@@ -384,13 +252,6 @@ def test_a_feature_that_swamps_the_rest_is_noted(run, rng):
         assert "spread" not in run(f"{line} --scale")[1] + run(f"{line} --drop b")[1]
 
 
-def test_a_score_that_the_commonest_class_would_get_is_noted(run):
-    data = "".join(f"{row}.5,{'rare' if row < 4 else 'usual'}\n" for row in range(40))
-    assert re.search(r"no better than the 0.9000 .*'usual'", run("validate d -k 15", d=data)[1])
-    assert "no better" in run("predict d d -k 15")[1]
-    assert not run("validate d -k 15 --class-weight balanced --scoring balanced_accuracy")[1]
-
-
 def test_users_text_stays_text(run):
     data = "x\x1b[2J,kind\n1,=1+1\n2,\x1b[31mred\n3,-5\n4,+\n"
     for line in ("validate d --folds 2", "predict d d"):
@@ -403,15 +264,6 @@ def test_users_text_stays_text(run):
 def test_no_separator_sets_a_formula_free(run, label):
     run("predict d d --decimal , -o out", d=f'x;kind\n1;"{label}"\n2;b\n3;b\n')
     assert Path("out").read_text().splitlines()[1] == f'"{label}"'
-
-
-def test_progress_shows_on_a_terminal(run, monkeypatch):
-    pytest.importorskip("tqdm")
-    terminal = io.StringIO()
-    terminal.isatty = lambda: True
-    monkeypatch.setattr(sys, "stderr", terminal)
-    assert "queries" not in run("validate wdbc")[0]
-    assert "569/569" in terminal.getvalue()
 
 
 def test_similar(run):
@@ -452,9 +304,6 @@ def test_info(run):
     assert f"available: {', '.join(fastnn.available_backends())}" in run("info")[0]
 
 
-EXTRAS = ["pandas", "matplotlib", "sklearn", "scipy", "tqdm"]
-
-
 def test_the_demo_needs_neither_extras_nor_the_compiled_backend():
     done = in_subprocess(["demo"], [*EXTRAS, "fastnn._backends.native"], FASTNN_BACKEND="")
     assert done.returncode == 0, done.stderr
@@ -469,9 +318,3 @@ def test_redirected_labels_survive_a_narrow_locale(tmp_path):
     path.write_text(PETS.replace("cat", "猫"), encoding="utf-8")
     done = in_subprocess(["predict", path, path], [], PYTHONIOENCODING="cp1252")
     assert done.stdout.split() == ["kind", "猫", "猫", "dog", "dog"]
-
-
-def test_built_in_data_needs_no_extra_and_a_picture_names_its_own():
-    assert "Mean accuracy: 0.91" in in_subprocess(["validate", "wdbc"], EXTRAS).stdout
-    done = in_subprocess(["validate", "wdbc", "--plot", "k.png"], EXTRAS)
-    assert (done.returncode, "fastnn-exact[plot]" in done.stderr) == (1, True)
