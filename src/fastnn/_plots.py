@@ -12,13 +12,13 @@ from fastnn._base.types import Floats
 from fastnn._inputs.labelled import Labelled, as_targets, encode, split_labels
 from fastnn._learn.model import checked_features
 from fastnn._learn.predict import nn_classify, nn_regress
-from fastnn._learn.tuning import Tuning, scoring_of
+from fastnn._learn.tuning import Tuning, best_is_largest, scoring_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _GRID = 400
-_MOST_CLASSES = 10
+_MAX_CLASSES = 10
 _MARKERS = "o^sDvP*X<>"
 
 
@@ -56,9 +56,9 @@ def decision_regions(
     labelled = split_labels(data, label_column, "data")
     points = _points(labelled, 2)
     classes, codes = encode(labelled.labels)
-    if len(classes) > _MOST_CLASSES:
+    if len(classes) > _MAX_CLASSES:
         raise ValueError(
-            f"data has {len(classes)} classes, and at most {_MOST_CLASSES} can be told apart in a "
+            f"data has {len(classes)} classes, and at most {_MAX_CLASSES} can be told apart in a "
             "picture; check label_column, or pass the rows of fewer classes"
         )
     across, up = (_span(feature, _GRID) for feature in points.T)
@@ -128,13 +128,15 @@ def k_curve(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
     ax = _axes(ax)
     from matplotlib.ticker import MaxNLocator
 
-    (line,) = ax.plot(ks, mean, marker="o", markersize=4, label=f"Mean of {folds} folds")
-    if folds > 1:
+    label = f"{folds} folds, scored together" if tuning._pooled else f"Mean of {folds} folds"
+    (line,) = ax.plot(ks, mean, marker="o", markersize=4, label=label)
+    if folds > 1 and not tuning._pooled:
         error = scores.std(axis=1, ddof=1) / np.sqrt(folds)
         band: dict[str, Any] = {"color": line.get_color(), "alpha": 0.15, "linewidth": 0}
         ax.fill_between(ks, mean - error, mean + error, label="± 1 standard error", **band)
     best = mean[ks == tuning.best_k][0]
-    ax.plot(tuning.best_k, best, "*", markersize=14, label=f"Best: k = {tuning.best_k}")
+    edge = ", the largest tried" * best_is_largest(tuning)
+    ax.plot(tuning.best_k, best, "*", markersize=14, label=f"Best: k = {tuning.best_k}{edge}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _name_axes(ax, "Neighbours, k", scoring.heading)
     ax.legend()

@@ -127,3 +127,34 @@ def test_built_in_data_needs_no_extra_and_a_picture_names_its_own():
     assert "Mean accuracy: 0.91" in in_subprocess(["validate", "wdbc"], EXTRAS).stdout
     done = in_subprocess(["validate", "wdbc", "--plot", "k.png"], EXTRAS)
     assert (done.returncode, "fastnn-exact[plot]" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("folds", "choices"), [(4, 4), (60, 10)])
+def test_the_nested_estimate_chooses_each_k_without_the_scored_fold(run, rng, folds, choices):
+    X, y = rng.normal(size=(60, 2)), rng.integers(2, size=60)
+    line = f"validate d -k 1-9 --folds {folds}"
+    report = json.loads(run(f"{line} --json", d=as_csv(np.column_stack([X, y])))[0])
+
+    parts, scores = np.array_split(np.random.default_rng(0).permutation(60), folds), []
+    for fold, test in enumerate(parts):
+        others = np.setdiff1d(np.arange(60), np.concatenate(parts[fold % choices :: choices]))
+        k = fastnn.tune_k(X[others], y[others], range(1, 10), cv=choices, random_state=0).best_k
+        known = np.setdiff1d(np.arange(60), test)
+        scores.append(np.mean(oracle.classify(X[known], y[known], X[test], k) == y[test]))
+    assert report["nested_mean"] == pytest.approx(np.mean(scores))
+    assert f"Nested estimate: {np.mean(scores):.4f}" in run(line)[0]
+
+
+def test_a_best_k_at_the_edge_is_pointed_out(run):
+    assert "Best k: 5 (the largest tried" in run("validate wdbc -k 1,3,5 --scale")[0]
+    assert "Best k: 5\n" in run("validate wdbc -k 1,5,200 --scale")[0]
+    assert "Nested" not in run("validate wdbc -k 5")[0]
+
+
+def test_folds_that_lack_a_class_are_scored_together(run):
+    data = "".join(f"{row}.5,{'rare' if row % 10 == 9 else 'usual'}\n" for row in range(20))
+    out, err = run("validate d -k 5 --folds 20 --scoring balanced_accuracy", d=data)
+    assert "Mean balanced accuracy: 0.5000" in out
+    assert "scored together" in out
+    assert "no better than the 0.5000" in err
+    assert "Mean ROC AUC: 0.9" in run("validate wdbc -k 9 --scoring roc_auc --folds 569")[0]

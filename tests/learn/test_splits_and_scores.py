@@ -61,7 +61,6 @@ def naive_classify(X, y, test, k, class_weight, weights="uniform"):
     return winners
 
 
-@pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
 @pytest.mark.parametrize("scoring", FOR_CLASSES + FOR_NUMBERS)
 def test_scores_equal_grid_search(selection, rng, scoring, weights):
@@ -69,8 +68,8 @@ def test_scores_equal_grid_search(selection, rng, scoring, weights):
 
     X, groups = rng.normal(size=(90, 3)), rng.integers(0, 17, 90)
     y, task, model = X[:, 0] + rng.normal(size=90), "regress", KNeighborsRegressor
-    if scoring in FOR_CLASSES:  # with twelve classes, folds lack some
-        borders = [0.5] if scoring == "roc_auc" else np.linspace(-3, 3, 11)
+    if scoring in FOR_CLASSES:
+        borders = [0.5] if scoring == "roc_auc" else [-1, 0, 1]
         y, task, model = np.digitize(y, borders).astype(str), "classify", KNeighborsClassifier
     cv, options = selection.GroupKFold(3), {"weights": weights, "metric": "minkowski", "p": 3}
     tuning = fastnn.tune_k(X, y, KS, cv=cv, groups=groups, task=task, scoring=scoring, **options)
@@ -181,8 +180,9 @@ def test_grouped_folds_are_as_even_as_the_groups_allow(seed, count):
 
 
 def test_splits_that_cut_a_group_get_a_warning(rng):
-    with pytest.warns(UserWarning, match="one group on both sides"):
+    with pytest.warns(fastnn.FastnnWarning, match="one group on both sides") as caught:
         fastnn.tune_k(np.eye(4), [0, 1] * 2, cv=splits_of(np.arange(4) % 2), groups=[7, 7, 8, 8])
+    assert caught[0].filename == __file__
 
 
 @given(
@@ -214,7 +214,7 @@ def test_class_weights_come_from_each_fold(backend, seed, class_weight, weights,
 
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_macro"])
 def test_many_folds_of_many_classes(rng, scoring):
-    """With a row to a fold, both scores are the accuracy."""
+    metrics = pytest.importorskip("sklearn.metrics")
     y = np.arange(1200) // 3
     X, options = y[:, None] + rng.normal(size=(1200, 1)), {"cv": "loo", "class_weight": "balanced"}
     others = oracle.search(X, None, 3)[1]
@@ -222,13 +222,48 @@ def test_many_folds_of_many_classes(rng, scoring):
     totals = (y[others][:, :, None] == y[others][:, None, :]).sum(axis=2) / sizes
     winners = np.where(totals == totals.max(axis=1, keepdims=True), y[others], 999).min(axis=1)
     scores = fastnn.tune_k(X, y, [3], scoring=scoring, **options).scores
-    np.testing.assert_array_equal(scores[0], winners == y)
+    f1 = metrics.f1_score(y, winners, average="macro")
+    np.testing.assert_allclose(scores[0], f1 if scoring == "f1_macro" else np.mean(winners == y))
 
 
 def test_r2_of_equal_targets():
     cv, y = splits_of(np.array([0, 0, 1, 1, 2, 2])), [5, 5, 5, 5, 8, 8]
     tuning = fastnn.tune_k(np.zeros((6, 1)), y, [1], cv=cv, task="regress", scoring="r2")
-    assert tuning.scores.tolist() == [[1, 1, 0]]
+    assert tuning.scores.tolist() == [[1 - 18 / 12] * 3]
+    equal = fastnn.tune_k(np.zeros((6, 1)), [0.1] * 6, [1], cv=2, task="regress", scoring="r2")
+    assert equal.mean.tolist() == [1]
+
+
+@pytest.mark.parametrize("cv", ["loo", 5])
+@pytest.mark.parametrize(("scoring", "right"), [("balanced_accuracy", 0.5), ("f1_macro", 9 / 19)])
+def test_a_class_that_is_never_found_lowers_the_score(backend, cv, scoring, right):
+    X, y = np.arange(20.0)[:, None], ([0] * 9 + [1]) * 2
+    tuning = fastnn.tune_k(X, y, [5], cv=cv, scoring=scoring, random_state=0)
+    assert tuning.mean.tolist() == [pytest.approx(right)]
+    assert tuning.scores.shape == (1, 20 if cv == "loo" else 5)
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_macro", "roc_auc", "r2"])
+@pytest.mark.parametrize("splitter", ["LeaveOneOut", "ShuffleSplit"])
+def test_folds_that_cannot_be_scored_alone_are_pooled(selection, rng, scoring, splitter):
+    from sklearn import metrics
+
+    X = rng.normal(size=(40, 2))
+    y = (X[:, 0] + rng.normal(size=40) > 0.8).astype(int)
+    options = {"n_splits": 12, "test_size": 3, "random_state": 0} if "Split" in splitter else {}
+    splits = list(getattr(selection, splitter)(**options).split(X))
+    truth = np.concatenate([y[test] for _, test in splits])
+    means = np.concatenate([oracle.regress(X[a], y[a], X[b], 3) for a, b in splits])
+    expected = {
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, means > 0.5),
+        "f1_macro": metrics.f1_score(truth, means > 0.5, average="macro"),
+        "roc_auc": metrics.roc_auc_score(truth, means),
+        "r2": metrics.r2_score(truth, means),
+    }[scoring]
+    task = "regress" if scoring == "r2" else "classify"
+    tuning = fastnn.tune_k(X, y, [3], cv=splits, task=task, scoring=scoring)
+    np.testing.assert_allclose(tuning.scores, np.full((1, len(splits)), expected))
 
 
 @pytest.mark.parametrize("box", [int, bool, float, np.int32, Decimal, bytes, lambda n: 2**70 + n])
@@ -263,9 +298,9 @@ def test_prices_are_not_classes_but_half_stars_are(rng):
         ({"scoring": "f1"}, "scoring must be one of"),
         ({"scoring": "r2"}, "is for task='regress'"),
         ({"scoring": "accuracy", "task": "regress"}, "is for task='classify'"),
-        ({"scoring": "roc_auc", "cv": "loo"}, "both classes in every fold.*StratifiedKFold"),
+        ({"scoring": "roc_auc", "cv": [([0, 1], [2, 4])]}, "needs both classes"),
         ({"scoring": "roc_auc", "y": [0, 1, 2] * 4}, "for two classes, not 3"),
-        ({"scoring": "r2", "cv": "loo", "task": "regress"}, "two rows in every fold"),
+        ({"scoring": "r2", "cv": [([0, 1], [2])], "task": "regress"}, "needs two held-out rows"),
         ({"groups": [0, 1] * 6}, "cv=5 is more folds than the 2 groups"),
         ({"groups": [0] * 12, "cv": "loo"}, "a single group"),
         ({"groups": [0, 1]}, "groups must label each row"),

@@ -139,3 +139,13 @@ def test_a_splitter_may_give_masks(X, y):
     expected = fastnn.tune_k(X, y, cv=Splitter([(np.flatnonzero(mask), np.flatnonzero(~mask))]))
     assert found.ks.tolist() == list(range(1, 11))
     np.testing.assert_array_equal(found.scores, expected.scores)
+
+
+def test_the_repr_is_short_and_tells_of_an_edge():
+    X, y = np.arange(40.0)[:, None], np.arange(40) % 2
+    assert repr(fastnn.tune_k(X, y, [4, 1], cv="loo")) == (
+        "Tuning(best_k=4 (the largest tried), accuracy=0.475, ks=2, folds=40)"
+    )
+    assert repr(fastnn.tune_k(X, y, [1], cv="loo", scoring="f1_macro")) == (
+        "Tuning(best_k=1, f1_macro=0, ks=1, folds=40, pooled=True)"
+    )

@@ -16,7 +16,7 @@ from fastnn._inputs.labelled import encode
 from fastnn._learn.folds import Folds
 from fastnn._learn.model import Model, as_model
 from fastnn._learn.scoring import SCORINGS, Scoring, UndefinedScoreError, default_scoring
-from fastnn._learn.tuning import Tuning, tune
+from fastnn._learn.tuning import Tuning, nested_score, tune
 from fastnn._learn.voting import Votes
 from fastnn._tables.table import Table
 
@@ -76,17 +76,24 @@ def as_ks(ranges: list[range], available: int) -> Ints:
     return np.unique(np.fromiter(chain(*ranges), dtype=np.int64))
 
 
+def chosen_groups(table: Table, options: Namespace) -> Ints | None:
+    """Each row's group, numbered from 0."""
+    if options.group is None:
+        return None
+    cells = table._origin.carried["group"][table._origin.kept]
+    if missing := np.count_nonzero(cells == ""):
+        raise ValueError(
+            f"--group {options.group} is empty in {missing} of the {len(cells)} rows; "
+            "fill it in, with a name of its own for a row that stands alone"
+        )
+    return encode(cells)[1].astype(np.int64, copy=False)
+
+
 def chosen_folds(table: Table, options: Namespace) -> Folds:
-    count, unit, groups = len(table.features), "rows", None
-    if options.group is not None:
-        cells = table._origin.carried["group"][table._origin.kept]
-        if gaps := np.count_nonzero(cells == ""):
-            raise ValueError(
-                f"--group {options.group} is empty in {gaps} of the {count} rows; "
-                "fill it in, with a name of its own for a row that stands alone"
-            )
-        names, groups = encode(cells)
-        count, unit = len(names), "groups"
+    groups = chosen_groups(table, options)
+    count, unit = len(table.features), "rows"
+    if groups is not None:
+        count, unit = int(groups.max()) + 1, "groups"
     if options.folds > count:
         fix = (
             f"pass --folds {count} or fewer" if count > 1 else f"cross-validation needs more {unit}"
@@ -106,8 +113,26 @@ def cross_validate(
     try:
         tuning, votes = tune(rows, labels, ks, iter([folds]), model, scoring)
     except UndefinedScoreError as error:
-        raise ValueError(f"{error.cause}; pass fewer --folds, or another --scoring") from error
+        raise ValueError(f"{error.cause}; pass another --scoring") from error
     return Validation(tuning, folds, votes)
+
+
+def nested_estimate(
+    table: Table,
+    labels: Array,
+    result: Validation,
+    model: Model,
+    scoring: Scoring,
+    options: Namespace,
+) -> float | None:
+    """The score when no fold helps to choose its own k. None if there was no choice."""
+    if len(result.tuning.ks) == 1:
+        return None
+    rows = model.checked_rows(table.features, options.data)
+    assert isinstance(rows, np.ndarray)
+    groups, quiet = chosen_groups(table, options), model._replace(progress=False)
+    ks, folds = result.tuning.ks, result.folds
+    return nested_score(rows, labels, ks, folds, groups, quiet, scoring, options.seed)
 
 
 def note_if_no_better_in_folds(
@@ -131,7 +156,7 @@ def note_if_no_better(
     """Compare `score` with that of the commonest of the training `labels`, on the same rows."""
     classes, codes = encode(labels)
     commonest = int(np.bincount(codes).argmax())
-    baseline = scoring.of_folds(folds, truth, np.full_like(truth, commonest)).mean()
+    baseline = scoring.overall(folds, truth, np.full_like(truth, commonest))
     if len(classes) == 1 or score > baseline + 1e-12:
         return
     (name,) = as_typed(table, [classes.tolist()[commonest]])

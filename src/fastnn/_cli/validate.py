@@ -18,19 +18,20 @@ from fastnn._cli.scoring import (
     chosen_model,
     chosen_scoring,
     cross_validate,
+    nested_estimate,
     note_if_no_better_in_folds,
     score_text,
     with_class_weights,
 )
 from fastnn._inputs.labelled import encode
 from fastnn._learn.scoring import Scoring
-from fastnn._learn.tuning import Tuning
+from fastnn._learn.tuning import Tuning, best_is_largest
 from fastnn._plots import k_curve
 from fastnn._tables.table import Table
 
-_MOST_FOLDS_ACROSS = 10
-_MOST_CLASSES_PRINTED = 30
-_MOST_CLASSES_IN_JSON = 1000
+_MAX_FOLDS_ACROSS = 10
+_MAX_CLASSES_PRINTED = 30
+_MAX_CLASSES_IN_JSON = 1000
 
 
 class Confusion(NamedTuple):
@@ -53,17 +54,18 @@ def validate(options: Namespace) -> None:
     available = folds.fewest_training_rows
     ks = as_ks(options.k or [range(1, min(25 if picture else 1, available) + 1)], available)
     result = cross_validate(table, labels, ks, folds, model, scoring, options.data)
+    nested = nested_estimate(table, labels, result, model, scoring, options)
     confusion = _confusion(table, labels, result)
     if picture:
         k_curve(result.tuning, ax=picture.ax)
         picture.save()
     if options.json:
-        print(
-            json.dumps(columns_used(table) | _as_json(result.tuning, confusion, scoring, options))
-        )
+        report = _as_json(result.tuning, nested, confusion, scoring, options)
+        print(json.dumps(columns_used(table) | report))
     else:
         print(*map(printable, account(table)), sep="\n")
         _print_scores(result.tuning, scoring, options)
+        _print_best(result.tuning, nested, scoring)
         if confusion:
             _print_confusion(confusion, result.tuning.best_k)
     note_if_swamped(table, model)
@@ -88,7 +90,11 @@ def _settings(options: Namespace) -> dict[str, Any]:
 
 
 def _as_json(
-    tuning: Tuning, confusion: Confusion | None, scoring: Scoring, options: Namespace
+    tuning: Tuning,
+    nested: float | None,
+    confusion: Confusion | None,
+    scoring: Scoring,
+    options: Namespace,
 ) -> dict[str, Any]:
     report = {
         "folds": options.folds,
@@ -101,10 +107,13 @@ def _as_json(
         "means": scoring.shown(tuning.mean).tolist(),
         "best_k": tuning.best_k,
         "mean": float(scoring.shown(tuning.mean.max())),
+        "nested_mean": None if nested is None else float(scoring.shown(nested)),
+        "best_k_is_largest": best_is_largest(tuning),
+        "pooled": tuning._pooled,
     }
     if confusion:
         report["classes"] = confusion.classes
-        is_small = len(confusion.classes) <= _MOST_CLASSES_IN_JSON
+        is_small = len(confusion.classes) <= _MAX_CLASSES_IN_JSON
         report["confusion"] = confusion.matrix() if is_small else None
     return report
 
@@ -116,22 +125,38 @@ def _print_scores(tuning: Tuning, scoring: Scoring, options: Namespace) -> None:
     rows = [["k", *(f"fold {fold + 1}" for fold in range(options.folds)), "mean"]]
     for k, scores, mean in zip(tuning.ks, tuning.scores, tuning.mean, strict=True):
         rows.append([str(k), *(score_text(score, scoring) for score in (*scores, mean))])
-    if options.folds > _MOST_FOLDS_ACROSS:
+    if tuning._pooled:
+        print_columns([["k", "all folds"], *([row[0], row[-1]] for row in rows[1:])])
+        lack = "has only one target value" if scoring.regress else "lacks a class"
+        print(f"A fold {lack}, so the predictions of all the folds are scored together.")
+    elif options.folds > _MAX_FOLDS_ACROSS:
         print_columns([[row[0], row[-1]] for row in rows])
         best = rows[1 + int(tuning.mean.argmax())]
         print(f"\nEach fold for k = {best[0]}:")
-        for start in range(1, options.folds + 1, _MOST_FOLDS_ACROSS):
-            print("", *best[:-1][start : start + _MOST_FOLDS_ACROSS], sep="  ")
+        for start in range(1, options.folds + 1, _MAX_FOLDS_ACROSS):
+            print("", *best[:-1][start : start + _MAX_FOLDS_ACROSS], sep="  ")
     else:
         print_columns(rows)
-    alone = " (the only one tried; -k 1-25 compares several)" * (len(tuning.ks) == 1)
-    print(f"\nBest k: {tuning.best_k}{alone}")
+
+
+def _print_best(tuning: Tuning, nested: float | None, scoring: Scoring) -> None:
+    remark = ""
+    if len(tuning.ks) == 1:
+        remark = " (the only one tried; -k 1-25 compares several)"
+    elif best_is_largest(tuning):
+        remark = " (the largest tried; a larger one may be better)"
+    print(f"\nBest k: {tuning.best_k}{remark}")
     print(f"Mean {scoring.title.removeprefix('mean ')}: {score_text(tuning.mean.max(), scoring)}")
+    if nested is not None:
+        print(
+            f"Nested estimate: {score_text(nested, scoring)} (expect this on new rows: each fold's "
+            "k was chosen without it)"
+        )
 
 
 def _print_confusion(confusion: Confusion, k: int) -> None:
     names = list(map(printable, confusion.classes))
-    if len(names) > _MOST_CLASSES_PRINTED:
+    if len(names) > _MAX_CLASSES_PRINTED:
         print(f"\nThe commonest mistakes among {len(names)} classes:")
         mistakes = [(a, p, count) for (a, p), count in confusion.counts.most_common() if a != p]
         rows = [[names[a], names[p], str(count)] for a, p, count in mistakes[:10]]

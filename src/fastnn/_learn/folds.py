@@ -60,9 +60,20 @@ class Folds(NamedTuple):
         return cls(order, np.cumsum([0, *np.bincount(folds)], dtype=np.int64))
 
     @classmethod
+    def single(cls, rows: int) -> "Folds":
+        """One fold of all the rows, with which to score predictions together."""
+        return cls(np.arange(rows, dtype=np.int64), np.array([0, rows], dtype=np.int64))
+
+    @classmethod
     def of_splits(cls, tests: Sequence[Ints], trainings: Sequence[Ints | None]) -> "Folds":
         edges = np.cumsum([0, *map(len, tests)], dtype=np.int64)
         return cls(np.concatenate(tests), edges, trainings)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Folds"]) -> "Folds":
+        """The held-out rows of several splits, for scoring alone: a row may occur twice."""
+        sizes = np.concatenate([[0], *(part.sizes for part in parts)])
+        return cls(np.concatenate([part.order for part in parts]), sizes.cumsum(dtype=np.int64))
 
     @property
     def sizes(self) -> Ints:

@@ -4,24 +4,35 @@ import numpy as np
 
 from fastnn._base.resources import refuse_huge_output
 from fastnn._base.types import Array, Ints
+from fastnn._contract.csr import Csr
 from fastnn._contract.results import NeighborLists
 from fastnn._inputs.features import Matrix
+from fastnn._learn import rescaled_folds
 from fastnn._learn.classes import class_weights_of
 from fastnn._learn.folds import Folds
 from fastnn._learn.model import Model
+from fastnn._learn.scaling import indicator_columns, is_measurement
 from fastnn._learn.voting import ClassWeights, Votes, compacted
 
-_SMALL_FOLD = 64
-_LEAST_ROWS_FOR_PROGRESS = 500
+_MAX_SMALL_FOLD = 64
+_MIN_ROWS_FOR_PROGRESS = 500
 
 
 def held_out_neighbours(rows: Matrix, folds: Folds, k: int, model: Model) -> NeighborLists:
-    """For each row of `folds.order`, what a search of its fold's training rows would give."""
+    """For each row of `folds.order`, what a search of its fold's training rows would give.
+
+    With uniform weights, which need only the order of the neighbours, the keys may be estimates.
+    """
     count = len(folds.order)
     refuse_huge_output(count * k)
+    if model.scale and _only_indicators(rows):
+        model = model._replace(scale=False)
     if model.scale or len(folds.edges) == 2:  # the scaling differs by fold
-        lists = NeighborLists.blank(count, k)
-        _search_by_fold(rows, folds, model, np.ones(count, dtype=bool), lists)
+        lists, pending = NeighborLists.blank(count, k), np.ones(count, dtype=bool)
+        if rescaled_folds.suits(rows, folds, model.metric):
+            assert isinstance(rows, np.ndarray)
+            pending = rescaled_folds.fill(rows, folds, model, lists)
+        _search_by_fold(rows, folds, model, pending, lists)
         return lists
     if folds.given is None:
         return _one_search(rows, folds, k, model)
@@ -45,6 +56,13 @@ def held_out_votes(
             held_out = _count_in_own_fold(codes, len(classes), folds, offered)
             by_class = by_class._replace(values=by_class.values - held_out)
     return Votes(offered, len(classes), model.weights_of(lists), None, by_class)
+
+
+def _only_indicators(rows: Matrix) -> bool:
+    """Whether no fold would scale any column."""
+    if isinstance(rows, Csr):
+        return not is_measurement(rows.values).any()
+    return isinstance(rows, np.ndarray) and bool(indicator_columns(rows).all())
 
 
 def _count_in_own_fold(codes: Ints, classes: int, folds: Folds, offered: Ints) -> Ints:
@@ -78,7 +96,7 @@ def _with_ties_settled(
     order = np.lexsort((lists.rows[inside], lists.keys[inside]), axis=1)
     lists.rows[inside] = np.take_along_axis(lists.rows[inside], order, axis=1)
 
-    small = unsettled & ascending & (folds.sizes <= _SMALL_FOLD).repeat(folds.sizes)
+    small = unsettled & ascending & (folds.sizes <= _MAX_SMALL_FOLD).repeat(folds.sizes)
     if small.any():
         _search_past_own_fold(rows, folds, model, small, lists)
     _search_by_fold(rows, folds, model, unsettled & ~small, lists)
@@ -103,7 +121,7 @@ def _search_by_fold(
     rows: Matrix, folds: Folds, model: Model, chosen: Array, lists: NeighborLists
 ) -> None:
     """Fill the lists of the `chosen` rows of `folds.order`, by a search for each fold."""
-    if folds.edges[1] < _LEAST_ROWS_FOR_PROGRESS:  # each search has a bar of its own
+    if folds.edges[1] < _MIN_ROWS_FOR_PROGRESS:  # each search has a bar of its own
         model = model._replace(progress=False)
     for fold in np.flatnonzero(np.logical_or.reduceat(chosen, folds.edges[:-1])).tolist():
         begin, end = folds.edges[fold : fold + 2]

@@ -1,4 +1,8 @@
-"""Standardising features by the training rows' mean and deviation."""
+"""Standardising features by the training rows' mean and standard deviation.
+
+A column whose training values are all 0 or 1 is left as it is. Its deviation is small when the ones
+are rare, so dividing by it would let a rare category outweigh every other feature.
+"""
 
 import dataclasses
 from collections.abc import Iterable
@@ -8,11 +12,11 @@ import numpy as np
 
 from fastnn._backends.registry import current_backend
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.csr import Csr
+from fastnn._contract.csr import Csr, starts_of
 from fastnn._inputs.features import LazyRows, Matrix, check_values, slices
 
 # Below this, the squares that make up a deviation lose digits to underflow.
-_LEAST_SPREAD = 1e-150
+_MIN_DEVIATION = 1e-150
 
 
 def block_rows(width: int) -> int:
@@ -27,13 +31,18 @@ def column_sums(block: Array, allow_nan: bool = False) -> Floats:
 
 
 def deviation_sums(block: Array, mean: Floats, allow_nan: bool = False) -> Floats:
-    """Per column, the sums of the deviations from `mean`, of their sizes and of their squares."""
+    """Four sums for each column.
+
+    The first three are of the deviations from `mean`, of their absolute values and of their
+    squares. The last is positive if the column has a value other than 0 and 1.
+    """
     deviations = np.subtract(block, mean, order="C")
     if allow_nan:
         deviations = _without_nan(deviations)
     linear = deviations.sum(axis=0)
-    sizes = np.abs(deviations, out=deviations).sum(axis=0)
-    return np.stack([linear, sizes, np.square(deviations, out=deviations).sum(axis=0)])
+    absolute = np.abs(deviations, out=deviations).sum(axis=0)
+    squares = np.square(deviations, out=deviations).sum(axis=0)
+    return np.stack([linear, absolute, squares, ~indicator_columns(block)])
 
 
 def mean_of(sums: Iterable[Floats], count: int | Ints) -> Floats:
@@ -41,27 +50,57 @@ def mean_of(sums: Iterable[Floats], count: int | Ints) -> Floats:
     return total / count
 
 
+def is_measurement(values: Array) -> Array:
+    """Where a value is neither 0, 1 nor missing."""
+    found: Array = (values != 0) & (values != 1) & (values == values)
+    return found
+
+
+def indicator_columns(rows: Array) -> Array:
+    """A mask of the columns that hold only 0, 1 and missing values."""
+    found = np.asarray(~is_measurement(rows[:8]).any(axis=0))  # a few rows rule out most columns
+    if found.any():
+        found[found] = ~is_measurement(rows[:, found]).any(axis=0)
+    return found
+
+
 class Scaler(NamedTuple):
     mean: Floats
     deviation: Floats
 
     @classmethod
+    def fit(cls, rows: Array | LazyRows, allow_nan: bool, width: int | None = None) -> "Scaler":
+        """From checked rows. If they are some columns of a table, `width` is that table's."""
+        parts = list(slices(len(rows), block_rows(width or rows.shape[1])))
+        count: int | Ints = len(rows)
+        if allow_nan:
+            count = np.maximum(1, count - sum(np.isnan(rows[part]).sum(axis=0) for part in parts))
+        mean = mean_of((column_sums(rows[part], allow_nan) for part in parts), count)
+        sums = (deviation_sums(rows[part], mean, allow_nan) for part in parts)
+        return cls.from_sums(mean, sums, count)
+
+    @classmethod
     def from_sums(cls, mean: Floats, sums: Iterable[Floats], count: int | Ints) -> "Scaler":
         """From each block's `deviation_sums`, by the corrected two-pass formula."""
         with np.errstate(over="ignore"):
-            linear, sizes, squares = np.stack(list(sums)).sum(axis=0)
+            linear, absolute, squares, measured = np.stack(list(sums)).sum(axis=0)
         deviation = np.sqrt(np.maximum(squares - linear * linear / count, 0) / count)
         # Equal values all deviate the same way from their rounded mean, or not at all.
-        varies = sizes > np.abs(linear)
-        lost = varies & ((deviation < _LEAST_SPREAD) | (deviation == np.inf))
+        varies = absolute > np.abs(linear)
+        lost = varies & ((deviation < _MIN_DEVIATION) | (deviation == np.inf))
         if lost.any():
             raise ValueError(
                 f"scale=True cannot standardise column {lost.argmax()}: the squares of its "
                 "deviations leave the range of float64; rescale it first"
             )
-        # A column that varies only in its last bits is constant; it is centred and left at that.
+        # A column that varies only in its last bits is constant, and is only centred.
         constant = deviation <= 4 * np.finfo(np.float64).eps * np.abs(mean)
-        return cls(mean, np.where(constant, 1.0, deviation))
+        indicator = measured == 0
+        return cls(np.where(indicator, 0.0, mean), np.where(constant | indicator, 1.0, deviation))
+
+    @property
+    def is_identity(self) -> bool:
+        return not self.mean.any() and bool((self.deviation == 1).all())
 
     def __call__(self, block: Array) -> Array:
         scaled: Array = np.subtract(block, self.mean, order="C")
@@ -71,26 +110,62 @@ class Scaler(NamedTuple):
 
 def standardised(training: Matrix, test: Matrix, allow_nan: bool) -> tuple[Matrix, Matrix]:
     """With `allow_nan`, a column is scaled by the values that it has, and keeps its NaNs."""
-    if isinstance(training, Csr) or isinstance(test, Csr):
-        raise ValueError(
-            "scale=True would make sparse features dense; scale them first, or use toarray()"
-        )
-    parts = list(slices(len(training), block_rows(training.shape[1])))
-    for part in parts:
-        check_values(training[part], "training", current_backend(), 1, part.start, allow_nan)
-    count: int | Ints = len(training)
-    if allow_nan:
-        count = np.maximum(1, count - sum(np.isnan(training[part]).sum(axis=0) for part in parts))
-    mean = mean_of((column_sums(training[part], allow_nan) for part in parts), count)
-    sums = (deviation_sums(training[part], mean, allow_nan) for part in parts)
-    scaler = Scaler.from_sums(mean, sums, count)
+    if isinstance(training, Csr):
+        check_values(training, "training", current_backend(), 1)
+        scaler = _fit_sparse(training)
+    else:
+        size = len(training) if isinstance(training, np.ndarray) else block_rows(training.shape[1])
+        for part in slices(len(training), size):
+            check_values(training[part], "training", current_backend(), 1, part.start, allow_nan)
+        scaler = Scaler.fit(training, allow_nan)
+    if scaler.is_identity:
+        return training, test
     return _scaled(training, scaler), _scaled(test, scaler)
 
 
-def _scaled(matrix: Array | LazyRows, scaler: Scaler) -> Matrix:
+def _fit_sparse(rows: Csr) -> Scaler:
+    """The scaler that the same rows would get if they were dense."""
+    columns = np.unique(rows.columns[is_measurement(rows.values)])
+    # Centring fills a column, so that is allowed only if it at most doubles the stored values.
+    if len(columns) * len(rows) > 2 * len(rows.values):
+        raise ValueError(
+            "scale=True would make sparse features dense; scale them first, or use toarray()"
+        )
+    scaler = Scaler(np.zeros(rows.width), np.ones(rows.width))
+    if len(columns) == 1 < rows.width:  # NumPy sums a lone column in another order
+        columns = columns.repeat(2)
+    if len(columns):
+        fitted = Scaler.fit(_dense_columns(rows, columns), False, rows.width)
+        scaler.mean[columns], scaler.deviation[columns] = fitted
+    return scaler
+
+
+def _dense_columns(rows: Csr, columns: Ints) -> Floats:
+    """`columns` must be sorted."""
+    chosen = np.isin(rows.columns, columns)
+    dense = np.zeros((len(rows), len(columns)))
+    places = columns.searchsorted(rows.columns[chosen])
+    dense[rows.entry_rows()[chosen], places] = rows.values[chosen]
+    return dense[:, columns.searchsorted(columns)]
+
+
+def _scaled(matrix: Matrix, scaler: Scaler) -> Matrix:
     if isinstance(matrix, LazyRows):
         return dataclasses.replace(matrix, transform=scaler.__call__)
-    return scaler(matrix)
+    return _scaled_sparse(matrix, scaler) if isinstance(matrix, Csr) else scaler(matrix)
+
+
+def _scaled_sparse(rows: Csr, scaler: Scaler) -> Csr:
+    changed = np.flatnonzero((scaler.mean != 0) | (scaler.deviation != 1))
+    part = Scaler(scaler.mean[changed], scaler.deviation[changed])
+    filled = Csr.from_dense(part(_dense_columns(rows, changed)))
+    kept = ~np.isin(rows.columns, changed)
+    owners = np.concatenate([rows.entry_rows()[kept], filled.entry_rows()])
+    columns = np.concatenate([rows.columns[kept], changed[filled.columns]])
+    values = np.concatenate([rows.values[kept], filled.values])
+    order = np.lexsort((columns, owners))
+    starts = starts_of(np.bincount(owners, minlength=len(rows)))
+    return Csr(starts, columns[order], values[order], rows.width)
 
 
 def _without_nan(block: Array) -> Array:

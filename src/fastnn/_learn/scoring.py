@@ -12,7 +12,7 @@ from fastnn._learn.voting import compacted
 
 
 class UndefinedScoreError(ValueError):
-    """A fold on which the score has no value."""
+    """Rows on which the score has no value."""
 
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(cause, fix)
@@ -30,6 +30,20 @@ class Scoring(NamedTuple):
     """From the true and predicted codes or targets, in the order of the folds."""
     regress: bool = False
     reads_probabilities: bool = False
+    stands_alone: Callable[[Folds, Array], bool] | None = None
+    """Whether each fold's true values are enough for a score. None if they always are."""
+
+    def needs_pooling(self, folds: Folds, truth: Array) -> bool:
+        """Whether the folds' predictions must be scored together, rather than fold by fold."""
+        if self.stands_alone is None or len(folds.sizes) == 1:
+            return False
+        return not self.stands_alone(folds, truth)
+
+    def overall(self, folds: Folds, truth: Array, predicted: Array) -> float:
+        """The mean of the folds' scores or, where they need pooling, the score of all together."""
+        if self.needs_pooling(folds, truth):
+            folds = Folds.single(len(truth))
+        return float(self.of_folds(folds, truth, predicted).mean())
 
     @property
     def is_error(self) -> bool:
@@ -67,8 +81,8 @@ def _roc_auc(folds: Folds, truth: Array, probabilities: Array) -> Floats:
     negatives = folds.sizes - positives
     if not (positives * negatives).all():
         raise UndefinedScoreError(
-            "ROC AUC needs both classes in every fold, but a fold has only one",
-            "use fewer folds, or a splitter such as StratifiedKFold",
+            "ROC AUC needs both classes, but the held-out rows have only one",
+            "hold out rows of each class",
         )
     (cells,), fold_of_cell = _cells(folds, np.unique(probabilities, return_inverse=True)[1])
     positive = np.bincount(cells, truth, len(fold_of_cell))
@@ -90,13 +104,28 @@ def _negative_squared_error(folds: Folds, truth: Array, predicted: Array) -> Flo
 def _r2(folds: Folds, truth: Array, predicted: Array) -> Floats:
     """A fold whose targets are all equal scores 1 if it has no error, and otherwise 0."""
     if folds.sizes.min() < 2:
-        raise UndefinedScoreError(
-            "R² needs two rows in every fold, but a fold has only one", "use fewer folds"
-        )
+        raise UndefinedScoreError("R² needs two held-out rows, but there is one", "hold out more")
     error = folds.means(np.square(predicted - truth))
     variance = folds.means(np.square(truth - folds.means(truth).repeat(folds.sizes)))
-    scores: Floats = 1 - np.divide(error, variance, out=np.sign(error), where=variance > 0)
+    varies = _targets_vary(folds, truth) & (variance > 0)
+    scores: Floats = 1 - np.divide(error, variance, out=np.sign(error), where=varies)
     return scores
+
+
+def _targets_vary(folds: Folds, truth: Array) -> Array:
+    starts = folds.edges[:-1]
+    varies: Array = np.maximum.reduceat(truth, starts) > np.minimum.reduceat(truth, starts)
+    return varies
+
+
+def _each_varies(folds: Folds, truth: Array) -> bool:
+    return bool(_targets_vary(folds, truth).all())
+
+
+def _each_has_all_classes(folds: Folds, truth: Array) -> bool:
+    (cells,), _ = _cells(folds, truth)
+    pairs = np.count_nonzero(np.bincount(cells))
+    return bool(pairs == np.count_nonzero(np.bincount(truth)) * len(folds.sizes))
 
 
 def _cells(folds: Folds, *columns: Ints) -> tuple[Ints, Ints]:
@@ -120,12 +149,23 @@ SCORINGS = {
     scoring.name: scoring
     for scoring in (
         Scoring("accuracy", "accuracy", _accuracy),
-        Scoring("balanced_accuracy", "balanced accuracy", _balanced_accuracy),
-        Scoring("f1_macro", "macro F1", _f1_macro),
-        Scoring("roc_auc", "ROC AUC", _roc_auc, reads_probabilities=True),
+        Scoring(
+            "balanced_accuracy",
+            "balanced accuracy",
+            _balanced_accuracy,
+            stands_alone=_each_has_all_classes,
+        ),
+        Scoring("f1_macro", "macro F1", _f1_macro, stands_alone=_each_has_all_classes),
+        Scoring(
+            "roc_auc",
+            "ROC AUC",
+            _roc_auc,
+            reads_probabilities=True,
+            stands_alone=_each_has_all_classes,
+        ),
         Scoring("neg_mean_squared_error", "mean squared error", _negative_squared_error, True),
         Scoring("neg_mean_absolute_error", "mean absolute error", _negative_absolute_error, True),
-        Scoring("r2", "R²", _r2, True),
+        Scoring("r2", "R²", _r2, True, stands_alone=_each_varies),
     )
 }
 

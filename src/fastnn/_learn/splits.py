@@ -1,17 +1,17 @@
 """From `tune_k`'s `cv` and `groups` to folds."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from fastnn._base.advice import advise
 from fastnn._base.arguments import is_whole
 from fastnn._base.types import Array, Ints
 from fastnn._inputs.labelled import as_labels, encode
 from fastnn._learn.folds import Folds, other_rows
 
-_MOST_TRAINING_SETS_KEPT = 64
+_MAX_TRAINING_SETS_KEPT = 64
 
 
 def as_folds(cv: Any, X: Any, labels: Array, groups: Any, random_state: Any) -> Iterator[Folds]:
@@ -71,10 +71,9 @@ def _checked(splits: Iterable[Any], count: int, groups: Ints | None) -> Iterator
         if not len(test):
             raise ValueError("cv gave a split without test rows; use another splitter")
         if groups is not None and np.isin(groups[test], groups[training]).any():
-            warnings.warn(
+            advise(
                 "cv puts rows of one group on both sides of a split, which flatters the scores; "
-                "pass a number of folds, or a splitter such as GroupKFold",
-                stacklevel=6,
+                "pass a number of folds, or a splitter such as GroupKFold"
             )
             groups = None
         yield training, test
@@ -94,7 +93,7 @@ def _partitions(splits: Iterator[tuple[Ints, Ints]], count: int) -> Iterator[Fol
 
     for training, test in splits:
         complementary = _are_complements(training, test, count)
-        if not complementary or held_out[test].any() or kept == _MOST_TRAINING_SETS_KEPT:
+        if not complementary or held_out[test].any() or kept == _MAX_TRAINING_SETS_KEPT:
             yield from one_by_one()
             tests, trainings, held_out[:], kept = [], [], False, 0
         if not complementary:
