@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastnn import DocumentIndex
+from fastnn import DocumentIndex, FastnnWarning
 
 FOUR = ["red apple", "green pear", "blue sky", ""]
 every_model = pytest.mark.parametrize(
@@ -40,9 +40,13 @@ def naive_hits(collection, texts, k, weighting, metric, itself=None):
     rows, queries = (naive_vectors(collection, part, weighting) for part in (collection, texts))
     hits = []
     ranked = oracle.search(rows, queries, len(rows), metric)
-    for query, distances, indices in zip(queries, *ranked, strict=True):
+    known = {word for text in collection for word in text.split()}
+    for text, query, distances, indices in zip(texts, queries, *ranked, strict=True):
         wanted = (indices != itself) & ((rows[indices] @ query > 0) | (metric == "euclidean"))
-        hits.append((distances[wanted][:k], indices[wanted][:k]))
+        if weighting == "tfidf" and not (query.any() and wanted.any()) and known & {*text.split()}:
+            hits += naive_hits(collection, [text], k, "counts", metric, itself)
+        else:
+            hits.append((distances[wanted][:k], indices[wanted][:k]))
     return hits
 
 
@@ -86,7 +90,7 @@ def test_any_small_collection(backend, collection, queries, k, weighting, metric
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         index = DocumentIndex(collection, labels, weighting=weighting, metric=metric)
-    assert len(caught) == (not naive_vectors(collection, collection, weighting).any())
+    assert len(caught) == (not any(collection))
     expected = naive_hits(collection, queries, k, weighting, metric)
     assert_same_hits(index.search_many(queries, k), expected)
     votes = [[labels[row] for row in rows] or labels for _, rows in expected]
@@ -123,15 +127,20 @@ def test_distances_do_not_depend_on_the_order_of_documents(backend, rng):
     assert forward.distances[0] == 0
 
 
-@pytest.mark.parametrize(
-    ("texts", "cause"),
-    [(["red apple", "pear"], "N = 2.*weighting='counts'"), (["", "?", ""], "no document has a")],
-)
-def test_a_weightless_collection_warns(texts, cause):
-    with pytest.warns(UserWarning, match=cause) as caught:
-        index = DocumentIndex(texts)
+def test_a_collection_without_words_gets_advice():
+    with pytest.warns(FastnnWarning, match="no document has a word") as caught:
+        index = DocumentIndex(["", "?", ""])
     assert caught[0].filename == __file__
     assert len(index.search("pear").indices) == 0
+
+
+def test_a_word_too_common_for_a_weight_is_still_found(backend):
+    index = DocumentIndex(["beef stew", "apple pie", "apple tart"], ["a", "b", "c"])
+    hits = index.search_many(["apple", "stew", "zebra", "apple zebra"])
+    assert [found.indices.tolist() for found in hits] == [[1, 2], [0], [], [1, 2]]
+    assert index.similar(1).indices.tolist() == [2]
+    assert index.classify(["apple"]).tolist() == ["b"]
+    assert DocumentIndex(["red apple", "pear"]).search("pear").indices.tolist() == [1]
 
 
 def test_custom_tokenizer(backend):
@@ -236,13 +245,15 @@ def test_bad_arguments(call, error, message):
         (["ฉันชอบแอปเปิ้ล", "วันนี้อากาศดี", "เขาขับรถ"], "แอปเปิ้ล"),
     ],
 )
-def test_unspaced_scripts_are_told_of_a_tokenizer_that_finds_them(backend, texts, query):
-    with pytest.warns(UserWarning, match="without spaces.*letter_pairs"):
-        DocumentIndex(texts)
-    with pytest.warns(UserWarning, match="without spaces"):
-        DocumentIndex(FOUR).search(texts[0])
-    index = DocumentIndex(texts, tokenizer=lambda t: [t[i : i + 2] for i in range(len(t) - 1)])
-    assert index.search(query).indices.tolist() == [0]
+def test_a_word_is_found_in_a_script_without_spaces(backend, texts, query):
+    assert DocumentIndex(texts).search(query).indices.tolist() == [0]
+
+
+def test_one_or_two_han_characters_are_a_word(backend):
+    index = DocumentIndex(["北京大学", "上海天气", "我的猫很可爱", "海上日出"])
+    assert index.search("上海").indices.tolist() == [1, 3]
+    assert index.search("猫").indices.tolist() == [2]
+    assert (index.idf("上海"), index.idf("海")) == (1, math.log2(4 / 3))
 
 
 def test_segmented_chinese_needs_no_tokenizer():

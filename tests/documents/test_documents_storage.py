@@ -56,6 +56,28 @@ def test_the_first_format_still_opens(backend):
     assert index.classify(["CAFÉ", "sky", "zebra"]).tolist() == ["café", "weather", "fruit"]
 
 
+def test_a_stored_index_keeps_the_words_that_it_was_built_with(backend, path):
+    # Version 0.1.0 wrote both from ["上海天气 sunny", "北京大学", "广州美食", "上海"].
+    sample = FIXTURE.with_name("documents-1-unspaced.npz")
+    DocumentIndex.load(sample).save(path)
+    for index in (
+        DocumentIndex.load(sample),
+        DocumentIndex.load(path),
+        pickle.loads(sample.with_suffix(".pickle").read_bytes()),
+    ):
+        oracle.assert_same(index.search("上海"), ([0], [3]))
+        with pytest.warns(fastnn.FastnnWarning, match="build it again"):
+            hits = index.search("上海天气")
+        assert hits.indices.tolist() == [0]
+        assert hits.distances == pytest.approx([1 - 0.5**0.5])
+
+
+def test_the_second_format_opens(backend):
+    index = DocumentIndex.load(FIXTURE.with_name("documents-2.npz"))
+    assert_alike(index, DocumentIndex([*TEXTS, "上海天气"]))
+    assert index.search("天气").indices.tolist() == [5]
+
+
 def test_a_pickle_holds_the_files_arrays_under_the_public_name():
     assert b"fastnn._" not in pickle.dumps(DocumentIndex(TEXTS, LABELS))
     index = DocumentIndex.__new__(DocumentIndex)
@@ -64,7 +86,7 @@ def test_a_pickle_holds_the_files_arrays_under_the_public_name():
     index.__setstate__(state)
     assert_alike(index, DocumentIndex(TEXTS))
     with pytest.raises(ValueError, match="newer fastnn"):
-        index.__setstate__({**state, "format": np.array(2)})
+        index.__setstate__({**state, "format": np.array(3)})
 
 
 @pytest.mark.parametrize(
@@ -155,8 +177,8 @@ def test_saving_to_a_pipe_leaves_it_a_pipe(path):
 
 
 def test_a_newer_format(path):
-    np.savez(path, format=2)
-    with pytest.raises(ValueError, match="format 2, from a newer fastnn"):
+    np.savez(path, format=3)
+    with pytest.raises(ValueError, match="format 3, from a newer fastnn"):
         DocumentIndex.load(path)
 
 
@@ -203,6 +225,7 @@ def with_item(place, value, dtype=np.int64):
     [
         ("format", lambda _: None),
         ("format", lambda _: 0),
+        ("format", lambda _: 2),  # which has another array
         ("format", lambda _: "1"),
         ("metric", lambda _: "manhattan"),
         ("weighting", lambda _: ["tfidf"]),

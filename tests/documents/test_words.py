@@ -39,8 +39,8 @@ def naive_words(text):
     return ["".join(word) for word in words if word]
 
 
-def bags_of(texts, counter):
-    vocabulary, counts = count_words(texts, None, counter)
+def bags_of(texts, counter, bigrams=True):
+    vocabulary, counts = count_words(texts, None, counter, bigrams)
     words = [word.decode() for word in vocabulary]
     assert words == sorted(set(words))
     assert set(counts.columns.tolist()) == set(range(len(words)))
@@ -54,7 +54,7 @@ def bags_of(texts, counter):
 
 
 def assert_naive(texts, counter):
-    assert bags_of(texts, counter) == [Counter(naive_words(text)) for text in texts]
+    assert bags_of(texts, counter, bigrams=False) == [Counter(naive_words(text)) for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,11 @@ def assert_naive(texts, counter):
         ("I \u2764\ufe0f it😀\u0301so", ["i", "it", "so"]),
         ("a\0b\ud800c\udfff\r\nd", ["a", "b", "c", "d"]),
         ("Apple™ Music℠", ["apple", "music"]),
+        ("上海天", ["上海", "海天", "上", "海", "天"]),
+        ("iPhone手机2台。猫", ["iphone", "手机", "手", "机", "2", "台", "猫"]),
+        ("ﾃﾞｰﾀ・の", ["デー", "ータ", "の"]),
+        ("วันนี้ ๒๕", ["วัน", "นนี้", "๒๕"]),
+        ("한국어 문서", ["한국어", "문서"]),
         ("", []),
         (" ... \u0301", []),
     ],

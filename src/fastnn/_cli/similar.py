@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import fastnn
 from fastnn._base.printable import listed, printable
 from fastnn._cli.output import note
+from fastnn._documents.index import search_and_say_how
 
 _FIRST_CHARACTERS = 4096
 
@@ -43,7 +43,9 @@ def similar(options: Namespace) -> None:
         note(f"warning: of the files, {unread}")
 
     paths = list(texts)
-    found = _closest(list(texts.values()), query, options.k)
+    found, by_counts = search_and_say_how(fastnn.DocumentIndex(texts.values()), query, options.k)
+    if by_counts:
+        note("ranked by word counts, as no word of the query is rare among these files")
     hits = [(1 - float(d), str(paths[row])) for d, row in zip(*found, strict=True)]
     if not hits:
         note(f"none of the {len(paths)} files shares a word with the query")
@@ -52,19 +54,6 @@ def similar(options: Namespace) -> None:
     else:
         for share, name in hits:
             print(f"{share:.3f}  {printable(name)}")
-
-
-def _closest(texts: list[str], query: str, k: int) -> fastnn.Neighbors:
-    with warnings.catch_warnings():
-        # TF-IDF gives no weight to a word that nearly every file has: in a small folder, any word.
-        warnings.filterwarnings("ignore", "every word has weight 0")
-        warnings.filterwarnings("ignore", "no document has a word")  # the second index says it
-        found = fastnn.DocumentIndex(texts).search(query, k)
-    if not len(found.indices):
-        found = fastnn.DocumentIndex(texts, weighting="counts").search(query, k)
-        if len(found.indices):
-            note("ranked by word counts, as no word of the query is rare among these files")
-    return found
 
 
 def _query(options: Namespace) -> tuple[str, Path | None]:

@@ -19,8 +19,8 @@ from fastnn._documents.tokens import (
     default_words,
     folded,
     utf8,
-    warn_if_unspaced,
 )
+from fastnn._documents.unspaced import with_bigrams
 
 try:
     from fastnn._documents import _words
@@ -31,7 +31,7 @@ else:
 
 ABSENT = -1
 # Small enough for a batch's copies to stay in the cache, and for Ctrl-C to be seen at once.
-_CHARACTERS_A_BATCH = 2**18
+_CHARACTERS_PER_BATCH = 2**18
 
 
 @dataclass(frozen=True)
@@ -72,18 +72,25 @@ class Bags(NamedTuple):
     counts: Csr
 
 
-def count_words(texts: list[str], tokenizer: Tokenizer | None, backend: Backend) -> Bags:
+def count_words(
+    texts: list[str], tokenizer: Tokenizer | None, backend: Backend, bigrams: bool = True
+) -> Bags:
+    """Without `bigrams`, the default tokenizer takes a run of an unspaced script for one word."""
     if tokenizer is not None:
         return _count_in_python(custom_words(tokenizer, text) for text in texts)
-    warn_if_unspaced(texts)
+    batches = ([normalised(text, bigrams) for text in batch] for batch in _batches(texts))
     if not _is_compiled(backend):
-        return _count_in_python(itertools.chain.from_iterable(map(default_words, _batches(texts))))
+        return _count_in_python(itertools.chain.from_iterable(map(default_words, batches)))
     # Python's hash differs from process to process, so no text can be made to collide by design.
     seed = hash(__name__) % 2**64
-    batches = map(_scannable, _batches(texts))
-    spellings, word_starts, starts, columns, counts = _words.count(batches, seed)
+    spellings, word_starts, starts, columns, counts = _words.count(map(_scannable, batches), seed)
     vocabulary = Vocabulary(spellings, word_starts)
     return Bags(vocabulary, Csr(starts, columns, counts, len(vocabulary)))
+
+
+def normalised(text: str, bigrams: bool) -> str:
+    """The form of a text from which the default tokenizer reads its words."""
+    return with_bigrams(folded(text)) if bigrams else folded(text)
 
 
 def _is_compiled(backend: Backend) -> bool:
@@ -94,13 +101,12 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
     first = size = 0
     for end, text in enumerate(texts, 1):
         size += len(text) + 1
-        if size >= _CHARACTERS_A_BATCH or end == len(texts):
+        if size >= _CHARACTERS_PER_BATCH or end == len(texts):
             yield texts[first:end]
             first, size = end, 0
 
 
 def _scannable(texts: list[str]) -> tuple[bytes, Ints, Array]:
-    texts = [folded(text) for text in texts]
     return *_joined([utf8(text) for text in texts]), character_kinds(texts)
 
 

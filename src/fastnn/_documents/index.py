@@ -1,25 +1,24 @@
 """The public `DocumentIndex`."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from fastnn._backends.registry import current_backend
+from fastnn._base.advice import advise
 from fastnn._base.arguments import one_of, whole_number
 from fastnn._base.types import Array, Ints
-from fastnn._contract.csr import Csr
-from fastnn._contract.metric import as_metric
 from fastnn._contract.results import NO_ROW, NeighborLists
 from fastnn._documents import storage
-from fastnn._documents.counting import Vocabulary, count_words
-from fastnn._documents.tokens import Tokenizer, custom_words, default_words, utf8
-from fastnn._documents.weighting import WEIGHTINGS, Weighting
+from fastnn._documents.counting import Vocabulary, count_words, normalised
+from fastnn._documents.ranking import Ranking
+from fastnn._documents.tokens import Tokenizer, custom_words, default_words, folded, utf8
+from fastnn._documents.unspaced import first_phrase
+from fastnn._documents.weighting import WEIGHTINGS
 from fastnn._inputs.labelled import as_labels, encode
 from fastnn._learn.voting import vote
-from fastnn._search.exact_index import ExactIndex
 from fastnn._search.index import Neighbors
 
 
@@ -33,21 +32,17 @@ class DocumentIndex:
     texts : iterable of str
         The documents. Results number them from 0 in this order. Some may be empty.
     labels : array-like of shape (n,), optional
-        One label a document, for `classify`.
+        One label per document, for `classify`.
     weighting : {"tfidf", "counts"}, default "tfidf"
         "tfidf" is a word's count over the largest count in its document, times `idf`. "counts"
-        is its count over the largest count in the collection.
+        is its count over the largest count in the collection. A query that matches only on words
+        too common to have a TF-IDF weight is ranked by counts.
     metric : {"cosine", "euclidean"}, default "cosine"
-        With "cosine", a document that shares no weighted word with the query is not a hit.
+        With "cosine", a document that shares no word with the query is not a hit.
     tokenizer : callable, optional
         Turns a text into a list of strings. By default, words are runs of letters, digits and
-        combining marks, normalised and case-folded.
-
-    Warns
-    -----
-    UserWarning
-        If no word has any weight, as always with "tfidf" and fewer than three documents; and if
-        the default tokenizer meets a script written without spaces, such as Chinese.
+        combining marks, normalised and case-folded. Scripts that are written without spaces, such
+        as Chinese, are split into overlapping pairs of characters.
 
     Examples
     --------
@@ -55,8 +50,6 @@ class DocumentIndex:
     >>> index.search("A red apple!").indices
     array([0, 3])
     """
-
-    __module__ = "fastnn"  # pickles name the class by its public path
 
     def __init__(
         self,
@@ -122,8 +115,7 @@ class DocumentIndex:
         >>> [hits.indices.tolist() for hits in index.search_many(["pear", "zebra"])]
         [[1], []]
         """
-        k = self._at_most(k)
-        return self._hits(self._index.nearest(self._vectors(texts), k))
+        return self._hits(self._nearest(texts, k)[0])
 
     def similar(self, row: int, k: int = 10) -> Neighbors:
         """Find the other documents closest to one of the collection.
@@ -145,13 +137,14 @@ class DocumentIndex:
         >>> fastnn.DocumentIndex(["red apple", "green pear", "blue sky", "red sky"]).similar(0)[1]
         array([3])
         """
-        row, documents = whole_number(row, "row", least=0), self._index.rows
+        row, documents = whole_number(row, "row", least=0), self._contents.bags.counts
         if row >= len(documents):
             raise ValueError(
                 f"row={row} is outside the collection; use a row from 0 to {len(documents) - 1}"
             )
         itself = np.array([[row, row + 1]], dtype=np.int64)
-        lists = self._index.nearest(documents[row : row + 1], self._at_most(k), skip=itself)
+        query, columns = documents[row : row + 1], self._ranking.all_columns
+        lists, _ = self._ranking.nearest(query, columns, self._at_most(k), itself)
         return self._hits(lists)[0]
 
     def classify(self, texts: Iterable[str], k: int = 5) -> Array:
@@ -169,7 +162,7 @@ class DocumentIndex:
         Returns
         -------
         ndarray of shape (m,)
-            One label a text.
+            One label per text.
 
         Examples
         --------
@@ -181,8 +174,7 @@ class DocumentIndex:
         if self._encoded_labels is None:
             raise ValueError("classify needs labels; build with DocumentIndex(texts, labels)")
         classes, codes = self._encoded_labels
-        k = self._at_most(k)
-        rows = self._index.nearest(self._vectors(texts), k).rows
+        rows = self._nearest(texts, k)[0].rows
         voters = _lengths(rows)
         winners = np.full(len(rows), np.bincount(codes).argmax())
         for count in np.unique(voters[voters > 0]):
@@ -211,14 +203,16 @@ class DocumentIndex:
         if not isinstance(word, str):
             raise _not_text("word", word)
         if self._tokenizer is None:
-            (words,) = default_words([word])
+            (words,) = default_words([normalised(word, self._contents.bigrams)])
+            if (whole := folded(word).strip()) in words:  # a Han bigram comes with its characters
+                words = [whole]
             if len(words) != 1:
                 raise ValueError(f"word must be one word, but {word!r:.60} has {len(words)}")
         else:
             words = custom_words(self._tokenizer, word)
         # A custom tokenizer's own terms, such as pairs of words, may split when given back to it.
         term = Vocabulary.of([utf8(words[0] if len(words) == 1 else word)])
-        return float(self._weighting.idf[self._columns_of(term)[0]])
+        return float(self._ranking.weighting.idf[self._columns_of(term)[0]])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index and its labels to one ``.npz`` file, without pickle.
@@ -279,33 +273,36 @@ class DocumentIndex:
         self._contents = contents
         self._tokenizer = tokenizer
         self._encoded_labels = None if contents.labels is None else encode(contents.labels)
-        self._weighting = Weighting(contents.weighting, counts)
-        vectors = self._weighting.vectors(counts, np.arange(counts.width, dtype=np.int64))
-        if not len(vectors.values):
-            warnings.warn(_why_weightless(counts), stacklevel=3)
-        self._index = ExactIndex(
-            vectors,
-            as_metric(contents.metric),
-            reused=True,
-            overlapping_only=contents.metric == "cosine",
-        )
+        self._ranking = Ranking(counts, contents.weighting, contents.metric)
+        if not counts.width:
+            advise("no document has a word in it, so searches cannot tell the documents apart")
 
     def _at_most(self, k: Any) -> int:
-        return min(whole_number(k, "k"), len(self._index.rows))
+        return min(whole_number(k, "k"), len(self._contents.bags.counts))
 
     def _columns_of(self, words: Vocabulary) -> Ints:
-        return self._contents.bags.vocabulary.columns_of(words, self._index.backend)
+        return self._contents.bags.vocabulary.columns_of(words, self._ranking.index.backend)
 
-    def _vectors(self, texts: Any) -> Csr:
-        words, counts = count_words(_as_texts(texts), self._tokenizer, self._index.backend)
-        return self._weighting.vectors(counts, self._columns_of(words))
+    def _nearest(self, texts: Any, k: Any) -> tuple[NeighborLists, Ints]:
+        """As `Ranking.nearest`."""
+        k, texts, bigrams = self._at_most(k), _as_texts(texts), self._contents.bigrams
+        if not bigrams and self._tokenizer is None:
+            _advise_if_unspaced(texts)
+        words, counts = count_words(texts, self._tokenizer, self._ranking.index.backend, bigrams)
+        return self._ranking.nearest(counts, self._columns_of(words), k)
 
     def _hits(self, lists: NeighborLists) -> list[Neighbors]:
-        distances = self._index.metric.report(lists.keys)
+        distances = self._ranking.index.metric.report(lists.keys)
         return [
             Neighbors(distances[query, :length], lists.rows[query, :length])
             for query, length in enumerate(_lengths(lists.rows).tolist())
         ]
+
+
+def search_and_say_how(index: DocumentIndex, text: str, k: int) -> tuple[Neighbors, bool]:
+    """For the command: what `search` returns, and whether the query was ranked by counts."""
+    lists, by_counts = index._nearest([text], k)
+    return index._hits(lists)[0], bool(len(by_counts))
 
 
 def _lengths(padded_rows: Ints) -> Ints:
@@ -313,15 +310,13 @@ def _lengths(padded_rows: Ints) -> Ints:
     return lengths
 
 
-def _why_weightless(counts: Csr) -> str:
-    if not counts.width:
-        return "no document has a word in it, so searches cannot tell the documents apart"
-    return (
-        "every word has weight 0, so searches cannot tell the documents apart: TF-IDF weighs a "
-        "word by log2(N / (1 + documents containing it)), which is positive only if two or more "
-        f"documents lack the word, and here N = {len(counts)}; add documents, or use "
-        "weighting='counts'"
-    )
+def _advise_if_unspaced(texts: list[str]) -> None:
+    if phrase := next(filter(None, map(first_phrase, texts)), None):
+        advise(
+            f"{phrase[:20]!r} is in a script written without spaces. This index was built by "
+            "fastnn 0.1, which took a whole phrase for one word; build it again from its texts to "
+            "find the parts of a phrase"
+        )
 
 
 def _check_tokenizer(tokenizer: Any) -> None:

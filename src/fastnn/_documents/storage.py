@@ -21,7 +21,7 @@ from fastnn._inputs.labelled import as_labels
 from fastnn._inputs.sparse import check_csr
 
 METRICS = ("cosine", "euclidean")
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Contents(NamedTuple):
@@ -32,6 +32,8 @@ class Contents(NamedTuple):
     weighting: str
     metric: str
     custom_tokenizer: bool
+    bigrams: bool = True
+    """Whether unspaced scripts were split. Format 1 did not, and queries must match its words."""
 
 
 def to_arrays(contents: Contents) -> dict[str, Array]:
@@ -41,6 +43,7 @@ def to_arrays(contents: Contents) -> dict[str, Array]:
         "weighting": np.array(contents.weighting),
         "metric": np.array(contents.metric),
         "custom_tokenizer": np.array(contents.custom_tokenizer),
+        "bigrams": np.array(contents.bigrams),
         "words": np.frombuffer(vocabulary.spellings, dtype=np.uint8),
         "word_starts": _narrowed(vocabulary.starts),
         "document_starts": _narrowed(counts.starts),
@@ -57,7 +60,7 @@ def from_arrays(arrays: Mapping[str, Any], source: str) -> Contents:
         version = _member(arrays, "format", "iu", 0).item()
         if version <= _FORMAT:
             _require(version >= 1, "format")
-            return _contents(arrays)
+            return _contents(arrays, version)
     except ValueError as error:
         raise _damaged(source, error) from error
     raise ValueError(
@@ -91,7 +94,7 @@ def read(path: str | os.PathLike[str]) -> Contents:
     return from_arrays(arrays, source)
 
 
-def _contents(arrays: Mapping[str, Any]) -> Contents:
+def _contents(arrays: Mapping[str, Any], version: int) -> Contents:
     spellings = _member(arrays, "words", "u", 1).tobytes()
     vocabulary = Vocabulary(spellings, _starts(arrays, "word_starts", len(spellings)))
     _require(all(a < b for a, b in itertools.pairwise(vocabulary)), "words")
@@ -110,6 +113,7 @@ def _contents(arrays: Mapping[str, Any]) -> Contents:
         one_of(_member(arrays, "weighting", "U", 0).item(), "weighting", WEIGHTINGS),
         one_of(_member(arrays, "metric", "U", 0).item(), "metric", METRICS),
         _member(arrays, "custom_tokenizer", "b", 0).item(),
+        version > 1 and _member(arrays, "bigrams", "b", 0).item(),
     )
 
 

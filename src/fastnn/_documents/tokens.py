@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
@@ -12,7 +11,7 @@ from fastnn._base.types import Array
 
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]]
 
-# The kinds of character, as in csrc/words.hpp. A mark continues a word but cannot begin one.
+# The kinds of character, as in csrc/text/words.hpp. A mark continues a word but cannot begin one.
 _SEPARATOR, _MARK, _LETTER = range(3)
 # These change how a word is drawn, not which word it is: the soft hyphen, joiners, direction
 # marks, variation selectors and the byte order mark. The signs ™ and ℠ would be normalised to
@@ -22,11 +21,6 @@ _IGNORED = re.compile("[\u00ad\u200c-\u200f\u2060\ufe00-\ufe0f\ufeff™℠]")
 # language has are cut by a mark that nothing is sorted across. Two halfwidth letters become marks.
 _LONG_RUN_OF_MARKS = re.compile(r"[^\0-\u02ff](?:[^\w\0-\u02ff]|[\uff9e\uff9f]){100}")
 _CUT_RUN = "\\g<0>\N{COMBINING GRAPHEME JOINER}"
-# Runs longer than most words: of kana and Han, or of Thai, Lao, Myanmar and Khmer.
-_UNSPACED = re.compile(
-    "[\u3041-\u30ff\u3400-\u9fff\uff66-\uff9f\U00020000-\U0003134f]{4}"
-    "|[\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff]{8}"
-)
 
 
 def folded(text: str) -> str:
@@ -61,25 +55,11 @@ def character_kinds(texts: list[str]) -> Array:
 
 
 def default_words(texts: list[str]) -> Iterable[list[str]]:
-    """The words of each text."""
-    texts = [folded(text) for text in texts]
+    """The words of each text, which must be folded already."""
     marks = "".join(map(chr, np.flatnonzero(character_kinds(texts) == _MARK).tolist()))
     letter = r"[^\W_]"  # exactly str.isalnum
     word = re.compile(f"{letter}+(?:[{marks}]+{letter}*)*" if marks else f"{letter}+")
     return map(word.findall, texts)
-
-
-def warn_if_unspaced(texts: list[str]) -> None:
-    for text in texts:
-        if not text.isascii() and (run := _UNSPACED.search(text)):
-            warnings.warn(
-                f"{text[run.start() : run.start() + 20]!r} is in a script written without spaces, "
-                "where the default tokenizer takes a whole phrase for one word; build the index "
-                "with a word segmenter as tokenizer=, or with letter_pairs from the manual: "
-                "tokenizer=lambda text: [text[i : i + 2] for i in range(len(text) - 1)]",
-                stacklevel=4,
-            )
-            return
 
 
 def custom_words(tokenizer: Tokenizer, text: str) -> list[str]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastnn._base.types import Floats, Ints
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.csr import Csr
 from fastnn._documents.counting import ABSENT
 
@@ -36,6 +36,12 @@ class Weighting:
         kept = np.flatnonzero(values != 0)
         starts = np.searchsorted(kept, counts.starts).astype(np.int64, copy=False)
         return Csr(starts, columns[counts.columns[kept]], values[kept], self._width)
+
+    def ignores_a_word(self, counts: Csr, columns: Ints) -> Array:
+        """For each row, whether it has a word that the collection has too, but gives no weight."""
+        known = columns[counts.columns]
+        ignored = (self._name == "tfidf") & (known != ABSENT) & (self.idf[known] == 0)
+        return np.bincount(counts.entry_rows()[ignored], minlength=len(counts)) > 0
 
     def _divisors(self, counts: Csr) -> Floats | float:
         if self._name == "counts":
