@@ -1,31 +1,33 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
 
 import fastnn
 
-settings.register_profile(
-    "quick",
-    max_examples=40,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
-settings.register_profile("brief", settings.get_profile("quick"), max_examples=10)
-settings.register_profile("thorough", settings.get_profile("quick"), max_examples=600)
-settings.load_profile("quick")
+if find_spec("hypothesis"):  # `pytest --benchmark-only` loads this file too, and must not need it
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "quick",
+        max_examples=40,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.register_profile("brief", settings.get_profile("quick"), max_examples=10)
+    settings.register_profile("thorough", settings.get_profile("quick"), max_examples=600)
+    settings.load_profile("quick")
 
 # Beside those marked slow, `--quick` leaves out the tests that start interpreters or fill memory.
 SLOW = [
     "test_survival.py",
     "test_any_sequence_of_changes[numpy",
-    "test_calls_that_would_be_slower_are_left_alone",
     "test_examples_draw_into_the_current_folder",
     "test_model_selection_in_worker_processes",
     "test_more_than_2_31_elements",
     "test_on_a_cluster",
-    "test_run_behaves_like_python",
     "test_what_joblibs_workers_get",
 ]
 
@@ -36,6 +38,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="leave out the slow tests, and the compiled backends but for the best",
     )
+
+
+def pytest_ignore_collect(config):
+    """The benchmarks are all in bench/, and do not need the packages that these tests import."""
+    return config.getoption("--benchmark-only") or None
 
 
 def pytest_collection_modifyitems(config, items):

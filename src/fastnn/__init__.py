@@ -1,6 +1,32 @@
-"""Exact nearest neighbours, fast."""
+"""Exact nearest neighbours, fast.
+
+Every search returns the true nearest rows, with equal distances in the order of the rows.
+
+>>> import fastnn
+>>> fastnn.nn_classify(([[0], [1], [9]], ["low", "low", "high"]), [[8]]).tolist()
+['high']
+
+Predict
+    `nn_classify` and `nn_regress` predict in one call. `n_validator` cross-validates, and `tune_k`
+    chooses k. `KNeighborsClassifierCV` and `KNeighborsRegressorCV` tune themselves on a table.
+Search
+    `search` finds neighbours once. `Index` prepares rows for many searches, and can be changed,
+    filtered and saved. `DocumentIndex` does the same for texts.
+Use with scikit-learn
+    `patch_sklearn` speeds up code that you do not change. `KNeighborsClassifier`,
+    `NearestNeighbors`, `KNNImputer` and others replace scikit-learn's classes of those names.
+Read data
+    `read_table` reads a CSV or similar file, and `datasets` has examples.
+More
+    `plot` draws models, `distributed` searches Dask arrays, and `show_config` describes this
+    installation. In a shell, ``fastnn --help`` lists the commands.
+
+The estimators need the extra ``sklearn``, `read_table` needs ``tables``, `plot` needs ``plot``, and
+`distributed` needs ``dask``. Each name has its own help, as in ``help(fastnn.Index)``.
+"""
 
 import importlib as _importlib
+import importlib.util as _importlib_util
 import typing as _typing
 
 from fastnn._backends.registry import available_backends, show_config, use_backend
@@ -78,9 +104,10 @@ _IMPORTED_ON_FIRST_USE = {
 
 _pickling.publish(__name__, *(globals()[name] for name in globals().keys() & __all__))
 _pickling.answer_to_former_names()
+_pickling.let_inspect_find_sources()
 
 
-def __getattr__(name: str) -> object:
+def _import_on_first_use(name: str) -> object:
     if name in _SUBMODULES:
         return _importlib.import_module(f"fastnn.{name}")
     if name in _IMPORTED_ON_FIRST_USE:
@@ -91,5 +118,15 @@ def __getattr__(name: str) -> object:
     raise AttributeError(f"module 'fastnn' has no attribute {name!r}")
 
 
+if not _typing.TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+    __getattr__ = _import_on_first_use
+
+
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    # `help` fetches every listed name, so one whose extra is not installed must be left out.
+    names = {*globals(), *_SUBMODULES, *_IMPORTED_ON_FIRST_USE}
+    if _importlib_util.find_spec("sklearn") is None:
+        names -= {name for name, home in _IMPORTED_ON_FIRST_USE.items() if "_estimators" in home}
+    if _importlib_util.find_spec("dask") is None:
+        names.discard("distributed")
+    return sorted(names)

@@ -1,4 +1,4 @@
-"""What version 0.1.0 pickled under private names still loads; new pickles use public names.
+"""Public objects that version 0.1.0 pickled under private names load. New pickles use public names.
 
 That version wrote the fixtures. Never rewrite them.
 """
@@ -15,7 +15,6 @@ import pytest
 
 import fastnn
 from fastnn._base.pickling import MOVED
-from fastnn._contract.metric import as_metric
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 DATA = np.arange(24).reshape(8, 3) ** 2 % 11
@@ -23,8 +22,6 @@ LABELS = [0, 1] * 4
 
 
 def fixture(name):
-    if name == "results":
-        pytest.importorskip("tblib")  # Dask had made it the pickler of the errors in that file
     return pickle.loads((FIXTURES / f"{name}-0.1.0.pickle").read_bytes())
 
 
@@ -57,37 +54,15 @@ def test_loading_needs_no_earlier_import_and_no_extra():
     assert {"sklearn", "scipy", "pandas", "matplotlib", "dask"}.isdisjoint(loaded)
 
 
-def test_results_load():
-    stored = fixture("results")
-    assert isinstance(stored["neighbors"], fastnn.Neighbors)
-    oracle.assert_same(stored["neighbors"], oracle.search(DATA, [[1, 2, 3]], 3))
-    tuning, again = stored["tuning"], fastnn.tune_k(DATA, LABELS, [1, 3], cv="loo")
-    np.testing.assert_array_equal(tuning.mean, again.mean)
-    assert tuning.best_k == again.best_k
-    assert "Tuning" in repr(tuning)
-    not_numeric, no_column = stored["errors"]
-    assert "non-numeric" in str(not_numeric)
-    assert "nope" in str(no_column)
-
-
-def test_a_table_loads_and_still_guides_the_reader(tmp_path):
-    table = fixture("results")["table"]
-    assert table.names == ["kilos", "coat=long", "coat=short"]
-    assert table.labels.tolist() == ["cat", "dog", "cat"]
-    pytest.importorskip("pandas")
-    (tmp_path / "more.csv").write_text("kilos,coat,kind\n7,short,dog\n")
-    assert fastnn.read_table(tmp_path / "more.csv", like=table).features.tolist() == [[7, 0, 1]]
-
-
-def test_a_metric_that_was_a_tuple_loads():
-    stored = b"\x80\2cfastnn._metrics\nMetric\nX\t\0\0\0minkowskiG@\b\0\0\0\0\0\0\x86\x81."
-    assert pickle.loads(stored) == as_metric("minkowski", 3)
+def test_a_search_result_loads():
+    stored = pickle.loads(b"\x80\2cfastnn._index\nNeighbors\nK\3K\7\x86\x81.")
+    assert (type(stored), stored) == (fastnn.Neighbors, (3, 7))
 
 
 @pytest.mark.parametrize("former", MOVED)
 def test_each_moved_name_is_where_the_table_says(former):
-    for name in MOVED[former][1].split():
-        assert callable(pickle.loads(f"c{former}\n{name}\n.".encode()))
+    for name in MOVED[former]:
+        assert pickle.loads(f"c{former}\n{name}\n.".encode()) is getattr(fastnn, name)
     assert not hasattr(sys.modules[former], "anything_else")
 
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from fastnn._base.arguments import whole_number
 
 # Each thread holds a stack for as long as the process lasts, so requests are capped.
-_MOST_THREADS = max(16, os.cpu_count() or 1)
+_MAX_THREADS = max(16, os.cpu_count() or 1)
 _ALWAYS_FITS = 2**26
 
 
@@ -25,14 +25,14 @@ def as_threads(threads: Any) -> int | None:
 
 def thread_count(threads: int | None, backend: _Threaded) -> int:
     if threads is not None:
-        return min(threads, _MOST_THREADS)
+        return min(threads, _MAX_THREADS)
     return min(backend.max_threads(), cpu_quota())
 
 
 @functools.cache
 def cpu_quota(root: Path = Path("/")) -> int:
     """The tightest cgroup CPU quota on this process, in whole cores."""
-    cores = _MOST_THREADS
+    cores = _MAX_THREADS
     for group in _cgroups(root, "cpu"):
         words = _words(group / "cpu.max") or (
             _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
@@ -72,7 +72,7 @@ def most_neighbours() -> int:
 
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:
     """The folders of this process's cgroup and its ancestors, in versions 1 and 2."""
-    for line in _words(root / "proc/self/cgroup"):
+    for line in _read(root / "proc/self/cgroup").split("\n"):
         fields = line.split(":", 2)
         if len(fields) == 3 and (not fields[1] or controller in fields[1].split(",")):
             mount = root / "sys/fs/cgroup" / (controller if fields[1] else "")
@@ -81,7 +81,12 @@ def _cgroups(root: Path, controller: str) -> Iterator[Path]:
 
 
 def _words(path: Path) -> list[str]:
+    return _read(path).split()
+
+
+def _read(path: Path) -> str:
+    """Empty if the file is unreadable. Decoded as file names are, since it may hold some."""
     try:
-        return path.read_text().split()
+        return os.fsdecode(path.read_bytes())
     except OSError:
-        return []
+        return ""

@@ -28,8 +28,6 @@ class KNNImputer(Stored, impute.KNNImputer):  # type: ignore[misc]
     array([ 1., 15.])
     """
 
-    __module__ = "fastnn"  # pickles name the class by its public path
-
     def transform(self, X: Any) -> Any:
         """Fill in the missing values. Of training rows at equal distances, the earlier is used.
 

@@ -59,8 +59,6 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
     array([4, 7])
     """
 
-    __module__ = "fastnn"  # pickles name the class by its public path
-
     def predict(self, X: Any) -> Any:
         """Predict each query's label. A tied vote goes to the smallest label.
 
@@ -124,8 +122,6 @@ class KNeighborsRegressor(NearestSearch, neighbors.KNeighborsRegressor):  # type
     array([15.])
     """
 
-    __module__ = "fastnn"
-
 
 class KNeighborsTransformer(NearestSearch, neighbors.KNeighborsTransformer):  # type: ignore[misc]
     """Turn rows into a sparse graph of their k nearest training rows.
@@ -141,4 +137,3 @@ class KNeighborsTransformer(NearestSearch, neighbors.KNeighborsTransformer):  # 
            [0., 4., 0.]])
     """
 
-    __module__ = "fastnn"

@@ -118,8 +118,6 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
     array([7, 4])
     """
 
-    __module__ = "fastnn"  # pickles name the class by its public path
-
     def predict(self, X: Any) -> Any:
         """Predict each query's label. A tied vote goes to the smallest label.
 
@@ -198,8 +196,6 @@ class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor)
     array([15.])
     """
 
-    __module__ = "fastnn"
-
     def predict(self, X: Any) -> Any:
         """Predict each query's target. One whose neighbours are none or have no weight gets NaN.
 
@@ -243,4 +239,3 @@ class RadiusNeighborsTransformer(RadiusSearch, neighbors.RadiusNeighborsTransfor
            [0., 4., 0.]])
     """
 
-    __module__ = "fastnn"

@@ -18,8 +18,6 @@ class NearestNeighbors(NearestSearch, RadiusSearch, neighbors.NearestNeighbors):
     (array([[1., 3.]]), array([[2, 1]]))
     """
 
-    __module__ = "fastnn"
-
 
 class LocalOutlierFactor(NearestSearch, neighbors.LocalOutlierFactor):  # type: ignore[misc]
     """Find the rows whose surroundings are sparser than those of their k nearest rows.
@@ -32,8 +30,6 @@ class LocalOutlierFactor(NearestSearch, neighbors.LocalOutlierFactor):  # type: 
     >>> fastnn.LocalOutlierFactor(n_neighbors=2).fit_predict([[0], [1], [2], [50]])
     array([ 1,  1,  1, -1])
     """
-
-    __module__ = "fastnn"
 
     def _validate_params(self) -> None:
         if self.metric == "inner_product":
