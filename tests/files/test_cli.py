@@ -33,10 +33,10 @@ def test_a_file_shaped_like_wdbc_is_led_to_the_right_flags(run, rng):
 @pytest.mark.parametrize(
     ("content", "flag"),
     [
-        ("Title\n" + PETS, "--skip-rows 1"),
+        ("Pets,seen,in,town\n" + PETS, "--skip-rows 1"),
         (PETS + "5,?,long,dog\n", "--drop-incomplete"),
-        (PETS.replace(",", ";").replace("30", "30,5"), '--decimal ","'),
-        (PETS.replace(",", "|"), '--separator "|"'),
+        (PETS.replace(",", ";").replace("30", "30,500"), '--decimal ","'),
+        (PETS.replace(",", ":"), '--separator ":"'),
         (PETS.replace("kilos", "2020"), "--header"),
         (PETS.partition("\n")[2].replace("1,4", "x,4"), "--no-header --drop 0"),
         (PETS.replace("cat", "bébé").encode("cp1252"), "--encoding cp1252"),
@@ -137,9 +137,11 @@ def test_one_odd_test_label_is_one_mistake(run, odd):
     assert err.endswith("0.7500\n")
 
 
-def test_test_labels_in_another_spelling_are_shown(run):
+def test_test_labels_in_another_spelling_are_scored_or_shown(run):
     err = run("predict a b --drop id", a=PETS, b="kilos,coat,kind\n3,long,Cat.\n")[1]
-    assert re.search("not scored.*'Cat.'.*'cat'", err)
+    assert re.search("(?s)'Cat.' .* read as 'cat'.*1.0000", err)
+    err = run("predict a b --drop id", b="kilos,coat,kind\n3,long,chat\n")[1]
+    assert re.search("not scored.*'chat'.*'cat'", err)
 
 
 def test_blank_rows_that_shift_the_answers_are_warned_of(run):

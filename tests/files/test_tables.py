@@ -7,7 +7,9 @@ import io
 import lzma
 import os
 import pickle
+import re
 import sys
+import tarfile
 import tracemalloc
 import zipfile
 
@@ -18,6 +20,7 @@ from hypothesis import strategies as st
 
 import fastnn
 from fastnn._tables import reader
+from fastnn._tables.assembly import Rules
 from fastnn._tables.roles import Label
 
 pytest.importorskip("pandas")
@@ -60,6 +63,20 @@ RESAVES = {
     "one trailing comma": lambda text: text.replace("\n", ",\n", 1),
     "joined with a byte-order mark": lambda text: text.replace("\n5", "\n\ufeff5"),
     "zero-width space": lambda text: text.replace("dog", "dog\u200b", 1),
+    "bars": lambda text: text.replace(",", "|"),
+    "title": lambda text: "Pets\n\n" + text,
+    "padded title": lambda text: 'A 5" title,,\n' + text,
+    "comments": lambda text: "# pets\n# in town\n" + text,
+    "comment above spaces": lambda text: "# the pets in town\n" + text.replace(",", " "),
+    "sep=": lambda text: "\ufeffsep=;\r\n" + text.replace(",", ";"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "decimal commas and tabs": lambda text: text.replace(",", "\t").replace(".", ","),
+    "quoted decimal commas": lambda text: re.sub(r"(-?\d)\.(\d+)", r'"\1,\2"', text),
+    "single quotes": lambda text: re.sub(r"([a-z]{3,})", r"'\1'", text),
+    "spaces, then a tab": lambda text: re.sub(r",(\w+)\n", r'\t"\1"\n', text).replace(",", "  "),
+    "minus sign": lambda text: text.replace("-", "\u2212"),
+    "currency": lambda text: re.sub(r"(?m)^(\d)", r"$\1", text),
+    "label spelt otherwise": lambda text: text.replace("8,dog", "8,dog."),
     "empty first column": lambda text: each_line(text, lambda line: "," + line),
 }
 
@@ -102,19 +119,11 @@ def test_what_csv_writes_comes_back_exactly(tmp_path_factory, rows, separator, q
 @pytest.mark.parametrize(
     ("content", "message", "option"),
     [
-        ("Pets\n\n" + CLEAN, "line 3,", {"skip_rows": 2}),
-        ('A 5" title,,\n' + CLEAN, "line 2,", {"skip_rows": 1}),
-        (
-            "# width height kind\n" + CLEAN.partition("\n")[2].replace(",", " "),
-            "line 1, has 4 words",
-            {"skip_rows": 1},
-        ),
-        ("sep=,\n" + CLEAN.partition("\n")[2], "line 1,", {"skip_rows": 1}),
-        (CLEAN.replace(",", ";").replace(".", ","), "line 2, has '1,5'", {"decimal": ","}),
+        ("Pets,in,town\n" + CLEAN, "line 2, has words", {"skip_rows": 1}),
         (CLEAN.replace("width", "2020"), "line 1, could be a header", {"header": True}),
         (CLEAN.replace("width,height,kind", "0,1,2"), "count up", {"header": True}),
         (CLEAN + "?,1,cat\n1,NA,dog\n1,2,\n", "line 6, .* 3 of the 7", {"drop_incomplete": True}),
-        (CLEAN.replace(",", "|"), "one column of text", {"separator": "|"}),
+        (CLEAN.replace(",", ":"), "one column of text", {"separator": ":"}),
         (CLEAN.replace("kind", "é").encode("cp1252"), "line 1,", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "not utf-8 text", {"encoding": "utf-16"}),
         (
@@ -137,7 +146,7 @@ def test_the_option_that_a_message_names_settles_it(read, content, message, opti
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "\n\nnine,1,cat\n", "line 8, has 'nine' in column 'width', among numbers"),
+        (CLEAN + "\n\nnine,1,cat\n", "line 8, has 'nine' in column 'width', .* among numbers"),
         (CLEAN + "\ufeff" + CLEAN, "line 6, repeats the header"),
         (("colour,class\n" + "red,e\nblue,p\n" * 6) * 2, "line 14, repeats the header"),
         (CLEAN + "1_0,1,cat\n", "line 6, has '1_0'"),
@@ -149,19 +158,23 @@ def test_the_option_that_a_message_names_settles_it(read, content, message, opti
         (CLEAN + '1,2,"cat\n3,4,"dog\n', "line 6, has a quotation mark"),
         (CLEAN + "16.5,605.75,Total\n", "line 6, is a row of totals"),
         (CLEAN.replace("kind\n", "kind\ncm,cm,name\n"), "line 2, .* row of units"),
-        ("a,b\n$5,x\n$6,y\n", r"line 2, has '\$5' .* not a plain number"),
-        ("a,b\n5%,x\n6%,y\n", "not a plain number"),
-        ("a,b\n5.5 kg,x\n6.5 kg,y\n", "not a plain number"),
-        ('a,b\n"1,234",x\n"2,000",y\n', "separates thousands"),
-        ("a;b\n1;2,5\n2;3,5\n", "decimal=','"),
+        ("a,b\n5%,x\n6%,y\n", "could mean 5 or 0.05"),
+        ("a,b\n5.5 kg,x\n6.5 g,y\n", "not a plain number"),
+        ("a;b\n1.5;x\n2.5;y\n3,5;y\n", "line 4, has '3,5' .* decimal mark is '.'"),
+        ("a,b\n9007199254740993,x\n1,y\n", r"line 2, .* beyond 2\*\*53.* subtract an offset"),
+        ("a,b\n1,1\n2,1\n" + "#DIV/0!,2\n" * 3, "line 4, has a missing value"),
+        ("a,b\n1.5,1\n" + "unknown,2\n" * 5, "line 3, has a missing value"),
+        ("1,2,1\n3,4,1\n5,6,2\n7,8,2\n16,20,6\n", "line 5, holds the sums.* totals or data"),
+        ("a,b,c\n1,2,x\n3,4,y\n5,6,x\n9,12,\n", "line 5, holds the sums"),
+        ("18.0  8\tcar a\n15.0  6\tbig car b\n16.0  4\tvan\n", "several numbers.* separator"),
+        ("a,b\n1,2,3\n4,5,6\n", "line 1, has 2 of the table's 3 values"),
+        ("cat,,\ndog,1,2\ncat,3,4\n", "line 1, has a missing value"),
         ("a,b,c\n1,,x\n2,,y\n", r"has no values.*drop=\['b'\]"),
         ("a,b\n" + "".join(f"name{i},1\n" for i in range(30)), r"30 different.*drop=\['a'\]"),
         ("400,410,kind\n" + "1,2,a\n3,4,b\n" * 6, "'kind' occurs nowhere else"),
         ("red,round\nblue,flat\n", "header=True or header=False"),
         ("1 2 3\n4 5 6\n7 8\n", "line 3, has 2 values"),
         ("a,b,c\n1,NaN,x\n2,NaN,y\n", "'b' .* has no values"),
-        ("a;b\n'1.5';x\n'2';y\n", "in single quotes"),
-        ("a,b,c\n1,'x, y',p\n2,z,q\n", "in single quotes"),
         ("a,b\n", "no rows of data"),
         ("", "is empty"),
         (b"\x01\x02\0\0", "not utf-8 text"),
@@ -175,22 +188,73 @@ def test_faults_are_named(read, content, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,b\n9007199254740993,x\n1,y\n", r"beyond 2\*\*53"),
-        (CLEAN + "1,1,Cat\n", "line 6, has 'Cat' .* apart from 'cat'"),
-        ("a,b\n10 kg,1\n12 kg,2\n9 kg,1\n", "line 2, has '10 kg'"),
-        ("a,b\n1,1\n2,1\n" + "#DIV/0!,2\n" * 3, "line 4, has '#DIV/0!' .* as categories"),
-        ("a,b\n1.5,1\n" + "unknown,2\n" * 5, "line 3, has 'unknown' .* as categories"),
         ("sex,y\nf,1\nm,2\nNA,1\n", "line 4, has 'NA' .* if it means a missing value"),
         ("sex,y\nf,1\nnull,2\nm,1\n", "line 3, has 'null' .* if it means a missing value"),
-        ("1,'a, b',x\n2,'c, d',y\n", "in single quotes"),
-        ("'40-49','yes','3'\n'50-59','no','1'\n", "in single quotes, such as \"'40-49'\""),
-        ("a;b\n1.200;x\n950;y\n", "line 2, has '1.200'"),
-        ("1,2,1\n3,4,1\n5,6,2\n7,8,2\n16,20,6\n", "line 5, holds the sums"),
     ],
 )
-def test_what_may_be_misread_is_warned_of(read, content, message):
-    with pytest.warns(UserWarning, match=message):
+def test_a_category_that_may_mean_a_missing_value_draws_advice(read, content, message):
+    with pytest.warns(fastnn.FastnnWarning, match=message) as caught:
         read(content)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Exported,2024-05-01\nRows,4\n",
+        "Pets, by size\n",
+        "Made,by,Ann\n\n",
+        "Title,,\n,,\nBy,Ann,\n",
+    ],
+)
+def test_export_details_above_a_header_are_passed_over(read, above):
+    table = read(above + CLEAN)
+    assert (table.names, table.features.tolist()) == (["width", "height"], FEATURES)
+    with pytest.raises(ValueError, match=f"line {above.count(chr(10)) + 6}, has 'x'"):
+        read(above + CLEAN + "x,1,cat\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("1,5;2,25;a\n", [[1.5, 2.25]]),
+        ('a,kind\n"1,234.5",x\n7,y\n', [[1234.5], [7]]),
+        ('a,b,kind\n"1,234",0.5,x\n"12,34,567",1,y\n', [[1234, 0.5], [1234567, 1]]),
+        ("a;kind\n1.234,5;x\n1.200;y\n", [[1234.5], [1200]]),
+        ("a;kind\n1.200;x\n0.500;y\n", [[1.2], [0.5]]),
+        ("a;kind\n1\u00a0234,5 €;x\n-2 €;y\n", [[1234.5], [-2]]),
+        ("a,kind\n1.200,x\n950,y\n", [[1.2], [950]]),
+        ("a,kind\n10 kg,1\n12 kg,2\n9 kg,1\n", [[10], [12], [9]]),
+        ("a;kind\n" + "1;x\n" * 300 + "2,5;y\n", [[1]] * 300 + [[2.5]]),
+        (",a,kind\n2,5,x\n0,6,y\n", [[5], [6]]),
+        ('18.0   8   307.0\t"car a"\n15.0   6   350.0\t"van"\n', [[18, 8, 307], [15, 6, 350]]),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_what_has_one_reading_is_read(read, content, expected):
+    assert read(content).features.tolist() == expected
+
+
+@pytest.mark.parametrize("rows_above", [0, 300])
+@pytest.mark.parametrize(
+    ("separator", "cell", "point", "comma"),
+    [(";", "1.200", 1.2, 1200), (";", "1,200", 1200, 1.2), (",", '"1,200"', 1200, 1.2)],
+)
+def test_two_readings_of_a_number_are_named(read, rows_above, separator, cell, point, comma):
+    rows = [["a", "n", "b"], *[["5", "1", "x"]] * rows_above, [cell, "1", "x"], ["950", "2", "y"]]
+    text = "".join(separator.join(row) + "\n" for row in rows)
+    message = f"line {rows_above + 2}, .* {point} if .* {comma} if .*decimal='.' or decimal=','"
+    with pytest.raises(ValueError, match=message):
+        read(text)
+    assert [read(text, decimal=mark).features[-2, 0] for mark in ".,"] == [point, comma]
+    assert read(text, drop="a").names == ["n"]
+
+
+def test_a_test_file_of_the_same_form_has_the_training_file_s_decimal_mark(read):
+    test = "a;y\n1.200;x\n"
+    assert read(test, like=read("a;y\n1,5;x\n")).features.tolist() == [[1200]]
+    with pytest.raises(ValueError, match="decimal=','"):
+        read(test, like=read("a,y\n1.5,x\n"))
 
 
 def test_a_short_row_is_not_hidden_by_dropping_the_last_column(read):
@@ -210,6 +274,9 @@ def test_faults_far_down_and_where_pandas_starts_a_chunk(read, line, row, messag
     ("typed", "expected"),
     [
         (["10", "20.0", "-3"], [10, 20, -3]),
+        (["1.1", "1.10", "2"], ["1.1", "1.10", "2"]),
+        (["1", "1.0", "2"], [1, 1, 2]),
+        (["Yes", "yes.", "Yes"], ["Yes", "Yes", "Yes"]),
         (["1.5", "2", "3"], [1.5, 2.0, 3.0]),
         (["1", "NA", "01"], ["1", "NA", "01"]),
         (["TRUE", "FALSE", "TRUE"], ["TRUE", "FALSE", "TRUE"]),
@@ -225,8 +292,7 @@ def test_labels_are_numbers_only_if_all_are(read, typed, expected):
 
 
 def test_text_features_are_one_hot(read):
-    with pytest.warns(UserWarning, match="'more' in column 2"):
-        table = read("M,1,2,x\nF,2,more,y\nI,3,more,x\nM,4,4,y\nF,5,more,x\n", header=False)
+    table = read("M,1,2,x\nF,2,more,y\nI,3,more,x\nM,4,4,y\nF,5,more,x\n", header=False)
     assert table.names == [
         *("column 0=F", "column 0=I", "column 0=M", "column 1"),
         *("column 2=2", "column 2=4", "column 2=more"),
@@ -368,9 +434,8 @@ def test_rows_between_stray_quotes_do_not_vanish(tmp_path_factory, mark, column,
 
 def test_a_value_with_a_line_break_is_kept_and_lines_are_still_counted(read):
     text = 'x,"long\nnote",kind\n1,"two\nlines",a\n\n2,,b\n'
-    with pytest.warns(UserWarning, match="line 3, has a quoted value that spans lines"):
-        assert read(text, drop=1).features.tolist() == [[1], [2]]
-    with pytest.warns(UserWarning, match="spans"), pytest.raises(ValueError, match="line 7, has"):
+    assert read(text, drop=1).features.tolist() == [[1], [2]]
+    with pytest.raises(ValueError, match="line 7, has"):
         read(text + "x,,b\n", drop=1)
 
 
@@ -431,9 +496,18 @@ def test_compressed_files(read, suffix):
 
 
 @pytest.mark.parametrize("suffix", [*COMPRESSORS, ".tar"])
-def test_plain_text_under_a_compressed_name_is_read(read, suffix):
-    table = read(CLEAN, suffix)
-    assert (table.features.tolist(), table.labels.tolist()) == (FEATURES, LABELS)
+def test_plain_text_under_a_compressed_name_is_told_to_be_renamed(read, suffix):
+    with pytest.raises(ValueError, match=r"cannot be unpacked.* rename it"):
+        read(CLEAN, suffix)
+
+
+@pytest.mark.parametrize(("suffix", "mode"), [(".tar", "w"), (".tar.gz", "w:gz")])
+def test_a_tar_archive(read, tmp_path, suffix, mode):
+    (tmp_path / "pets.csv").write_text(CLEAN)
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode=mode) as archive:
+        archive.add(tmp_path / "pets.csv", "pets.csv")
+    assert read(content.getvalue(), suffix).features.tolist() == FEATURES
 
 
 def test_an_archive_of_two_tables_is_refused(read):
@@ -443,14 +517,12 @@ def test_an_archive_of_two_tables_is_refused(read):
 
 @pytest.mark.parametrize(("usual", "code"), [("10", "010"), ("0", "00"), ("12000", "12E3")])
 def test_codes_that_equal_another_label_stay_apart(read, usual, code):
-    with pytest.warns(UserWarning, match=f"line 302, has '{code}' .* apart from '{usual}'"):
-        table = read("x,y\n" + f"1,{usual}\n" * 300 + f"2,{code}\n")
+    table = read("x,y\n" + f"1,{usual}\n" * 300 + f"2,{code}\n")
     assert table.labels.tolist() == [usual] * 300 + [code]
 
 
 def test_codes_stay_apart_beside_fractions(read):
-    with pytest.warns(UserWarning, match="apart from '010'"):
-        assert read("x,y\n1,010\n2,10\n3,1.5\n").labels.tolist() == ["010", "10", "1.5"]
+    assert read("x,y\n1,010\n2,10\n3,1.5\n").labels.tolist() == ["010", "10", "1.5"]
 
 
 def test_other_codes_are_numbers_whose_spelling_is_kept(read):
@@ -515,7 +587,14 @@ class TestCarriedColumns:
             (tmp_path / "t.csv").write_text(text)
             source = reader.as_source(tmp_path / "t.csv", None, ".", "utf-8", 0)
             return reader.read(
-                source, label, drop, like, None, True, carry={"id": column}, **options
+                source,
+                Rules(drop_incomplete=True),
+                label,
+                drop,
+                (),
+                like,
+                carry={"id": column},
+                **options,
             )
 
         return carrying

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastnn
-from fastnn._inputs.encoding import encode_frame, encode_like
+from fastnn._inputs.encoding import fit_encoding
 
 NAN = float("nan")
 
@@ -52,13 +52,14 @@ def test_what_is_no_number_is_refused_by_its_column(frame, cell):
     for call in (fastnn.Index, lambda rows: fastnn.search([[0, 0]], rows)):
         with pytest.raises(ValueError, match="column 'when'"):
             call(table)
-    with pytest.raises(ValueError, match="column 'when'"):
-        encode_frame(table, "X")
+    if isinstance(cell, list | dict):
+        with pytest.raises(ValueError, match="column 'when'"):
+            fit_encoding(table, "X")
 
 
 @pytest.mark.parametrize("other", [[0.5, 1.5], [1, 2], [True, False]])
-def test_rounded_integers_are_warned_of(frame, other):
-    with pytest.warns(UserWarning, match=r"beyond 2\*\*53"):
+def test_rounded_integers_are_refused(frame, other):
+    with pytest.raises(ValueError, match=r"column 'n'.* subtract an offset"):
         fastnn.Index(frame(x=other, n=[2**53 + 1, 0]))
 
 
@@ -70,12 +71,11 @@ def test_mixed_numbers_keep_their_values(backend, frame):
 
 
 @pytest.mark.parametrize("codes", [[10001, 2134], ["10001", "02134"]])
-def test_numbers_as_categories_are_measured_with_a_warning(frame, codes):
+def test_declared_categories_are_never_measured(frame, codes):
     table = frame(["zip"], x=[0.0, 0.0], zip=codes)
-    with pytest.warns(UserWarning, match="column 'zip' .* measured as numbers"):
-        assert fastnn.search(table, [0, 2130]).distances.tolist() == [[4]]
-    with pytest.warns(UserWarning, match="column 'zip' .* measured as numbers"):
-        assert encode_frame(table, "X")[0].tolist() == [[0, 10001], [0, 2134]]
+    with pytest.raises(ValueError, match=r"column 'zip' .* is categorical"):
+        fastnn.search(table, [0, 2130])
+    assert sorted(fit_encoding(table, "X")[0].tolist()) == [[0, 0, 1], [0, 1, 0]]
 
 
 def test_a_search_refuses_text(frame):
@@ -115,10 +115,10 @@ def test_text_is_one_hot_and_gaps_are_nan(frame, rows, is_categorical):
         [*(NAN if word is None else word == each for each in seen), NAN if n is None else n]
         for n, word in rows
     ]
-    features, fields = encode_frame(table, "X", allow_nan=True)
+    features, encoding = fit_encoding(table, "X", allow_nan=True)
     np.testing.assert_array_equal(features, expected)
     for test in (table, [row[::-1] for row in rows]):
-        np.testing.assert_array_equal(encode_like(test, fields, "test", allow_nan=True), expected)
+        np.testing.assert_array_equal(encoding.transform(test, "test", allow_nan=True), expected)
 
 
 def test_a_frame_is_encoded_as_its_file_is(frame, tmp_path):
@@ -127,15 +127,15 @@ def test_a_frame_is_encoded_as_its_file_is(frame, tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("\n".join(map(",".join, [columns, *zip(*columns.values(), strict=True)])))
     table = fastnn.read_table(path, label_column=None, keep_incomplete=True)
-    features, fields = encode_frame(frame(**columns), "X", allow_nan=True)
+    features, encoding = fit_encoding(frame(**columns), "X", allow_nan=True)
     np.testing.assert_array_equal(features, table.features)
-    assert [name for field in fields for name in field.names] == table.names
+    assert encoding.names == table.names
 
 
 def test_an_unseen_category_is_all_zeros_with_a_warning(frame):
-    _, fields = encode_frame(frame(sex=["f", "m"], age=[1, 2]), "X")
+    _, encoding = fit_encoding(frame(sex=["f", "m"], age=[1, 2]), "X")
     with pytest.warns(UserWarning, match="test, row 0, has 'x' in column 'sex', which the train"):
-        assert encode_like(["x", 3], fields, "test").tolist() == [[0, 0, 3]]
+        assert encoding.transform(["x", 3], "test").tolist() == [[0, 0, 3]]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_an_unseen_category_is_all_zeros_with_a_warning(frame):
 )
 def test_faulty_columns_are_named(frame, column, message):
     with pytest.raises(ValueError, match=message):
-        encode_frame(frame(c=column), "X")
+        fit_encoding(frame(c=column), "X")
 
 
 @pytest.mark.parametrize(
@@ -160,9 +160,9 @@ def test_faulty_columns_are_named(frame, column, message):
     ],
 )
 def test_faulty_test_rows_are_named(frame, test, message):
-    _, fields = encode_frame(frame(sex=["f", "m"], age=[1, 2]), "X")
+    _, encoding = fit_encoding(frame(sex=["f", "m"], age=[1, 2]), "X")
     with pytest.raises(ValueError, match=message):
-        encode_like(test, fields, "test")
+        encoding.transform(test, "test")
 
 
 def test_one_long_label_does_not_pad_the_others(frame):

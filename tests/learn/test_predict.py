@@ -194,8 +194,8 @@ def test_a_list_of_labels_is_not_converted(labels):
     assert list(map(repr, predicted)) == list(map(repr, labels))
 
 
-def test_large_integers_beside_fractional_labels_get_a_warning():
-    with pytest.warns(UserWarning, match=r"training has integers beyond 2\*\*53"):
+def test_large_integers_beside_fractional_labels_are_refused():
+    with pytest.raises(ValueError, match=r"training.* integer beyond 2\*\*53"):
         fastnn.nn_regress([[2**60 + 1, 0.5], [0, 1.5]], [[0]])
 
 

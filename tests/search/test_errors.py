@@ -1,5 +1,6 @@
 """Bad input gets an exception that names the argument and the fix."""
 
+import decimal
 import sys
 
 import numpy as np
@@ -99,7 +100,11 @@ def test_a_row_is_not_its_own_neighbour():
         ((ROWS, ["a", None, "b"]), {}, "label None at row 1"),
         ((ROWS, ["a", "b", np.nan]), {}, "label nan at row 2"),
         ((ROWS, ["a", 1, "b"]), {"k": 3}, "the labels mix kinds"),
-        ([["a", 1, 2]], {}, "training has the non-numeric value 'a' at row 0, column 0"),
+        (
+            [[1, 1, 2], ["a", 1, 2]],
+            {},
+            "training, row 1, has 'a' in column 0, which is non-numeric",
+        ),
         ([[0, 1, 2]], {"label_column": 3}, "label_column=3 is outside the 3 columns"),
         ([[0, 1, 2]], {"label_column": "y"}, "training has no column names"),
         ([[0, 1, 2]], {"weights": "inverse"}, "weights must be one of"),
@@ -136,14 +141,32 @@ def test_tiny_values_that_decide_nothing_are_accepted(backend):
 
 @pytest.mark.parametrize(
     "data",
-    [np.int64([[2**53 + 1, 0]]), np.uint64([[2**64 - 1, 0]]), [[2**53 + 1, 0.5]], [[2**70 + 1, 0]]],
+    [
+        np.int64([[2**53 + 1, 0]]),
+        np.int64([[-(2**53) - 1, 0]]),
+        np.uint64([[2**64 - 1, 0]]),
+        [[2**53 + 1, 0.5]],
+        [[2**70 + 1, 0]],
+        [["1700000000000000100", "0"]],
+        np.array([[b"1700000000000000100", b"0"]]),
+        [[decimal.Decimal(2**53 + 1), 0]],
+    ],
 )
-def test_integers_that_float64_rounds_get_a_warning(data):
-    with pytest.warns(UserWarning, match=r"data has integers beyond 2\*\*53"):
-        fastnn.search(data, [[0, 0]])
+def test_integers_that_float64_rounds_are_refused(data):
+    index = fastnn.Index(ROWS)
+    for call in (
+        fastnn.Index,
+        index.add,
+        index.search,
+        lambda rows: fastnn.nn_classify((rows, [0]), [[0, 0]]),
+        lambda rows: fastnn.nn_regress((ROWS, [0, 1, 2]), rows),
+    ):
+        with pytest.raises(ValueError, match=r"row 0, .*column 0, .* subtract an offset"):
+            call(data)
+    assert len(index) == len(ROWS)
 
 
-def test_large_integers_that_float64_holds_get_none():
+def test_large_integers_that_float64_holds_are_accepted():
     assert fastnn.search(np.int64([[2**60]]), [[0]]).distances.tolist() == [[2.0**60]]
 
 

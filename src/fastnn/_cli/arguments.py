@@ -112,6 +112,8 @@ def _add_reading(group: Any, prefix: str) -> None:
     else:
         text = "the labels' column: a name, or a position from 0 (default: the last)"
         add("label", text, type=_column, metavar="C")
+        text = "columns of categories that look like numbers, such as postal codes"
+        add("categorical", text, type=_column, nargs="+", action="extend", metavar="C")
         add("drop-incomplete", "leave out rows with missing values", action="store_true")
     text = "columns to leave out, with spaces between them; put it after the file names"
     add("drop", text, type=_column, nargs="+", action="extend", metavar="C")

@@ -11,6 +11,9 @@ import numpy as np
 
 from fastnn import datasets
 from fastnn._base.types import Floats
+from fastnn._cli.output import note
+from fastnn._contract.metric import as_metric
+from fastnn._tables.assembly import Rules
 from fastnn._tables.errors import TableError
 from fastnn._tables.reader import as_source, read
 from fastnn._tables.roles import Label, Roles
@@ -23,7 +26,7 @@ _BUILT_IN: dict[str, Callable[[], Floats]] = {
     "gaussians": lambda: datasets.make_gaussians(random_state=0),
 }
 _SHARED = ("separator", "decimal", "encoding")
-_READING = ("label", "drop", "header", "skip_rows", "group")
+_READING = ("label", "drop", "categorical", "header", "skip_rows", "group")
 
 
 def as_flag(name: str, value: Any, prefix: str = "") -> str:
@@ -88,23 +91,32 @@ def _read(options: Namespace, path: str, prefix: str, label: Any, like: Table | 
     source = as_source(
         path,
         given("separator"),
-        given("decimal", "."),
+        given("decimal"),
         given("encoding", "utf-8-sig"),
         given("skip_rows", 0),
     )
     carry = {"id": getattr(options, "id", None), "group": None if like else options.group}
-    return read(
+    metric = as_metric(options.metric)
+    rules = Rules(
+        drop_incomplete=bool(options.drop_incomplete),
+        keep_incomplete=metric.allows_nan,
+        numeric_labels=options.regress,
+        one_hot=not metric.counts_differences,
+    )
+    table = read(
         source,
+        rules,
         label,
         given("drop", ()),
+        options.categorical or (),
         like,
         given("header"),
-        bool(options.drop_incomplete),
-        options.regress,
-        keep_incomplete=options.metric == "nan_euclidean",
         carry={option: column for option, column in carry.items() if column is not None},
         optional_carry=set() if like else {"id"},
     )
+    for assumption in table._origin.notes:
+        note(assumption)
+    return table
 
 
 def _is_built_in(name: str) -> bool:

@@ -1,6 +1,5 @@
 """A look at the training table before any search: what it holds, and what seems amiss."""
 
-import re
 from itertools import groupby
 from typing import Any
 
@@ -11,11 +10,12 @@ from fastnn._base.types import Array
 from fastnn._cli.loading import as_flag
 from fastnn._cli.output import note
 from fastnn._inputs.cells import is_number
+from fastnn._inputs.identifiers import is_named_like_identifier
 from fastnn._learn.model import Model
 from fastnn._tables.table import Table
 
-_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|index)|.*[a-z](Id|ID)")
 _ROWS_LOOKED_AT = 2000
+_HEADINGS = {"one-hot": "One-hot encoded", "code": "Categories", "date": "Dates, as days"}
 
 
 def review(table: Table, regress: bool) -> Array:
@@ -28,7 +28,7 @@ def review(table: Table, regress: bool) -> Array:
     for field in origin.fields:
         column = table.features[:, start]
         start += len(field.names)
-        if field.categories is None and _is_identifier(field.name, column):
+        if field.kind == "number" and _is_identifier(field.name, column):
             note(
                 f"warning: {field.name} looks like an identifier, which says nothing of a row "
                 f"yet sways its distances; leave it out with {as_flag('drop', field.handle)}"
@@ -39,7 +39,7 @@ def review(table: Table, regress: bool) -> Array:
 
 def note_if_swamped(table: Table, model: Model) -> None:
     """Note a feature with most of all the variance, and a far wider spread than a typical one."""
-    if model.scale or model.metric.name in ("hamming", "haversine"):
+    if model.scale or model.metric.counts_differences or model.metric.reads_places:
         return
     sample = table.features[:: 1 + len(table.features) // _ROWS_LOOKED_AT]
     spreads = np.ma.masked_invalid(sample).std(axis=0).filled(0)
@@ -66,7 +66,7 @@ def columns_used(table: Table) -> dict[str, Any]:
         "rows": len(table.features),
         "label": origin.label_name,
         "features": table.names,
-        "one_hot": {f.name: f.categories for f in origin.fields if f.categories is not None},
+        "one_hot": {f.name: f.categories for f in origin.fields if f.kind == "one-hot"},
     }
 
 
@@ -85,10 +85,12 @@ def account(table: Table) -> list[str]:
         f"Label: {origin.label_name}",
         f"Features ({len(table.names)}): {features}",
         *(
-            f"One-hot encoded: {field.name} ({listed(list(field.categories))})"
+            f"{_HEADINGS[field.kind]}: {field.name}"
+            + f" ({listed(field.levels)})" * bool(field.levels)
             for field in origin.fields
-            if field.categories is not None
+            if field.kind in _HEADINGS
         ),
+        *(f"Read without its unit: {f.name} ({f.unit})" for f in origin.fields if f.unit),
     ]
 
 
@@ -129,7 +131,7 @@ def _is_identifier(name: str, values: Array) -> bool:
     values = values[~np.isnan(values)]
     if (values != np.rint(values)).any():
         return False
-    if _IDENTIFIER_NAME.fullmatch(name):
+    if is_named_like_identifier(name):
         return True
     distinct = np.unique(values)
     if len(values) < 10 or len(distinct) < 0.9 * len(values):

@@ -1,161 +1,93 @@
-"""One-hot encoding of text columns, for files and DataFrames alike."""
+"""Finding the categories of a column, and each row's place among them."""
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fastnn._base.advice import advise
 from fastnn._base.printable import quoted
-from fastnn._base.types import Array, Floats
-from fastnn._inputs.cells import GAPS, Text, is_gap, is_number, is_word
-from fastnn._inputs.numbers import NotNumericError
+from fastnn._base.types import Ints
+from fastnn._inputs.cells import MISSING, Text
+from fastnn._inputs.fields import Column, ColumnError, Field
 
-_MOST_CATEGORIES = 1000
+UNSEEN = -1
+_MAX_CATEGORIES = 1000
 _FEW_CATEGORIES = 20
-_BLOCK_ELEMENTS = 2**16
-_WITH_UNIT = re.compile(r"-?\d+\s*(\D+)")
+# In the lenient mode, a column with more than a few levels keeps only its common ones.
+_MAX_LEVELS_WITHOUT_POOLING, _MAX_COMMON_LEVELS, _MIN_ROWS_PER_COMMON_LEVEL = 12, 100, 3
+_OFTEN_MISSING = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null"})
 
 
-class Field(NamedTuple):
-    """A column that became one feature, or one a category."""
-
-    name: str
-    handle: int | str
-    """What to pass to an option that takes a column."""
-    categories: tuple[str, ...] | None
-
-    @property
-    def names(self) -> list[str]:
-        if self.categories is None:
-            return [self.name]
-        return [f"{self.name}={category}" for category in self.categories]
+def spelling_key(value: str) -> str:
+    """Equal for the spellings of one category: Manual, manual, Manual. and full-width letters."""
+    key = " ".join(unicodedata.normalize("NFKC", value).split())
+    key = re.sub(r"^(-?\d+)\.0+$", r"\1", key.rstrip(". ") or key)
+    # Case is all that tells some codes apart: the sizes m and M, or the genotypes AA, Aa and aa.
+    return key if len(key) <= 2 and len(set(key.casefold())) == 1 else key.casefold()
 
 
-class Place(NamedTuple):
-    """How messages refer to a column and its rows."""
-
-    table: str
-    column: str
-    row: Callable[[int], str]
-
-    def has(self, column: Text, row: int) -> str:
-        return f"{self.row(row)} has {quoted(column.cell(row))} in {self.column}"
-
-
-class IdentifierError(NotNumericError):
-    """A column with too many different texts. The argument is the cause, without a fix."""
-
-    def __str__(self) -> str:
-        return f"{self.args[0]}; leave it out, or make it the label"
+def with_one_spelling(text: Text, known: Iterable[str] = ()) -> Text:
+    """Each value in its `known` spelling or, failing that, in its commonest."""
+    counts = np.bincount(text.codes, minlength=len(text.values)).tolist()
+    exact = dict.fromkeys(known)
+    chosen = {spelling_key(value): value for value in exact} | {value: value for value in MISSING}
+    keys = list(map(spelling_key, text.values))
+    for _, value, key in sorted(zip((-n for n in counts), text.values, keys, strict=True)):
+        chosen.setdefault(key, value)
+    pairs = zip(text.values, keys, strict=True)
+    return Text.of((value if value in exact else chosen[key] for value, key in pairs), text.codes)
 
 
-def holds_categories(column: Array | Text) -> bool:
-    """Whether a feature is text, rather than numbers with a few cells gone wrong."""
-    if not isinstance(column, Text):
-        return False
-    counts = np.bincount(column.codes, minlength=len(column.values)).tolist()
-    words, numbers = Counter[str](), Counter[str]()
-    for value, count in zip(column.values, counts, strict=True):
-        if not is_gap(value):
-            (words if is_word(value) else numbers)[value] = count
-    # Grades such as 2, 3, 4, 5more: few values, and the words are a good share of the rows.
-    recurring = words.total() >= max(3, 2 * len(words), numbers.total() / 4)
-    grades = recurring and len(numbers) <= 10 and all(map(str.isdecimal, numbers))
-    return grades or words.total() > 4 * numbers.total()
-
-
-def gaps_of(column: Array | Text) -> Array:
-    """Which rows of a feature are missing."""
-    return column.among(GAPS) if isinstance(column, Text) else np.isnan(column)
-
-
-def categories_of(column: Text, place: Place) -> tuple[str, ...]:
-    """The categories of a training column, with a warning for any that may be something else."""
-    categories = tuple(sorted(set(column.values) - GAPS))
-    count, rows = len(categories), len(column.codes)
-    if count > _MOST_CATEGORIES or count > max(_FEW_CATEGORIES, rows / 2):
-        example = column.cell(int(gaps_of(column).argmin()))
-        raise IdentifierError(
-            f"{place.column} of {place.table} has {count} different texts in {rows} rows, such as "
-            f"{quoted(example)}: too many for categories"
+def with_categories(field: Field, column: Column, lenient: bool, one_hot: bool) -> Field:
+    """`field` with the categories of a training column."""
+    assert isinstance(column.values, Text)
+    if column.order is not None:
+        return field._replace(categories=column.order, ordered=True)
+    text = with_one_spelling(column.values)
+    counts = Counter(dict(zip(text.values, np.bincount(text.codes).tolist(), strict=True)))
+    missing = sum(counts.pop(value, 0) for value in MISSING)
+    field = field._replace(categories=tuple(sorted(counts)), one_hot=one_hot)
+    rows = counts.total() if lenient else column.size
+    rarely_repeat = len(counts) > max(_FEW_CATEGORIES, rows / 2) and not column.is_declared
+    if lenient:
+        return _pooled(field._replace(has_missing_level=missing > 0), counts, rarely_repeat)
+    if rarely_repeat or (one_hot and len(counts) > _MAX_CATEGORIES):
+        example = quoted(text.cell(int(column.missing().argmin())))
+        cause = (
+            f"{column.place.column} of {column.place.table} has {len(counts)} different texts in "
+            f"{rows} rows, such as {example}: too many for categories"
         )
-    warn_of_spellings(column, place)
-    words = list(filter(is_word, categories))
-    units = [_WITH_UNIT.fullmatch(value) for value in categories]
-    if unknowns := set(filter(is_gap, categories)):
-        _warn(
-            f"{place.has(column, int(column.among(unknowns).argmax()))}, which is "
-            "encoded as a category; if it means a missing value, delete it throughout"
+        raise ColumnError(cause, "", column.handle, "drop", "label_column")
+    if not column.is_declared and (markers := _OFTEN_MISSING.intersection(map(str.lower, counts))):
+        row = int(text.where(lambda value: value.lower() in markers).argmax())
+        advise(
+            f"{column.place.has(text, row)}, which is encoded as a category of its own; "
+            "if it means a missing value and you want it treated as one, delete it throughout"
         )
-    # Among numbers, a recurring word may be a grade (2, 4, more) or a gap (2, 4, unknown).
-    if words and len(words) <= sum(map(is_number, categories)):
-        _warn(
-            f"{place.has(column, int(column.where(is_word).argmax()))}, so the numbers there are "
-            "encoded as categories; if it stands for a missing value, delete it throughout"
-        )
-    # Whole numbers with one unit may be categories (36 months) or measurements (36 kg).
-    if count > 2 and all(units) and len({unit[1] for unit in units if unit}) == 1:
-        _warn(
-            f"{place.has(column, int(gaps_of(column).argmin()))}, which is encoded as categories; "
-            "if these are measurements, delete the unit"
-        )
-    return categories
+    return field
 
 
-def warn_of_spellings(column: Text, place: Place) -> None:
-    """Warn of categories or classes such as ``Yes`` and ``yes.``, which stay apart."""
-    first: dict[str, int] = {}
-    for code, value in enumerate(column.values):
-        other = first.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), code)
-        if other != code and value not in GAPS and column.values[other] not in GAPS:
-            rarer, usual = sorted((code, other), key=lambda each: np.sum(column.codes == each))
-            _warn(
-                f"{place.has(column, int(np.argmax(column.codes == rarer)))}, which is kept apart "
-                f"from {quoted(column.values[usual])}; if they are the same, spell them alike"
-            )
-            return
+def _pooled(field: Field, counts: Counter[str], rarely_repeat: bool) -> Field:
+    if len(counts) <= _MAX_LEVELS_WITHOUT_POOLING:
+        return field
+    ranked = sorted(counts, key=lambda value: (-counts[value], value))[:_MAX_COMMON_LEVELS]
+    common = [value for value in ranked if counts[value] >= _MIN_ROWS_PER_COMMON_LEVEL]
+    if rarely_repeat or not common:
+        is_prose = sum(len(value.split()) for value in counts) > 3 * len(counts)
+        return Field(field.name, field.handle, left_out="free text" if is_prose else "identifier")
+    return field._replace(categories=tuple(sorted(common)), pools_rare=len(common) < len(counts))
 
 
-def encoded(
-    columns: Sequence[Array | Text], fields: Sequence[Field], place: Callable[[int], Place]
-) -> Floats:
-    """The features: numbers as they are, and text one-hot. `place(i)` is that of `columns[i]`."""
-    count = len(columns[0].codes if isinstance(columns[0], Text) else columns[0])
-    edges = np.cumsum([0, *(len(field.names) for field in fields)]).tolist()
-    features = np.empty((count, edges[-1]))
-    numeric = []
-    for number, (column, field) in enumerate(zip(columns, fields, strict=True)):
-        if isinstance(column, Text):
-            out = features[:, edges[number] : edges[number + 1]]
-            _one_hot(column, field.categories or (), out, place(number))
-        else:
-            numeric.append((edges[number], column))
-    # In blocks, the columns are interleaved while they are in the cache.
-    step = max(256, _BLOCK_ELEMENTS // max(1, edges[-1]))
-    for first in range(0, count, step):
-        block = features[first : first + step]
-        for start, numbers in numeric:
-            block[:, start] = numbers[first : first + step]
-    return features
-
-
-def _one_hot(column: Text, categories: tuple[str, ...], out: Floats, place: Place) -> None:
-    """A gap is NaN for every category, and an unseen value is 0 for every one."""
+def level_numbers(text: Text, field: Field) -> Ints:
+    """Each row's position in `field.levels`, or UNSEEN."""
+    categories: Sequence[str] = field.categories or ()
     numbers = {category: number for number, category in enumerate(categories)}
-    found = np.array([numbers.get(value, -1) for value in column.values], np.int64)[column.codes]
-    out[:] = found[:, None] == np.arange(len(categories), dtype=np.int64)
-    gaps = gaps_of(column)
-    out[gaps] = np.nan
-    if (unseen := (found < 0) & ~gaps).any():
-        _warn(
-            f"{place.has(column, int(unseen.argmax()))}, which the training rows never have; such "
-            f"values ({unseen.sum()} in all) are encoded as none of its categories"
-        )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=3)
+    other = len(categories) if field.pools_rare else UNSEEN
+    if field.has_missing_level:
+        numbers |= dict.fromkeys(MISSING, len(field.levels) - 1)
+    if not numbers.keys() >= set(text.values):
+        text = with_one_spelling(text, categories)
+    return np.array([numbers.get(value, other) for value in text.values], np.int64)[text.codes]

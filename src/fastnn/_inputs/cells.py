@@ -1,4 +1,4 @@
-"""What a cell of text is (a number, a gap or a word), and a column of such cells."""
+"""What a cell of text is (a number, a missing value or a word), and a column of such cells."""
 
 import re
 import unicodedata
@@ -10,9 +10,12 @@ import numpy as np
 
 from fastnn._base.types import Array, Floats, Ints
 
-GAPS = frozenset({"", "?"})
-# Among words, these may well be categories (NA is North America); among numbers they are gaps.
-GAPS_AMONG_NUMBERS = GAPS | {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "."}
+MISSING = frozenset({"", "?"})
+# Among words, these may be categories (NA is North America). Among numbers, they are missing.
+MISSING_AMONG_NUMBERS = MISSING | {
+    *("na", "n/a", "n.a.", "<na>", "nan", "null", "none", "unknown", "missing", "-", "--", "."),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?", "\u2013", "\u2014"),
+}
 _WITH_POINT = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _WITH_COMMA = r"[+-]?(?:\d+(?:,\d+)?|,\d+)(?:[eE][+-]?\d+)?"
 NUMBER = {
@@ -23,7 +26,7 @@ NUMBER = {
 """A plain number, by its decimal marks."""
 # Such as $5, 12%, 1,234.5, (7), a typographic minus sign, or 2.5 kg.
 _FORMATTED_NUMBER = re.compile(
-    r"[-+\u2212($€£¥'\s]*\d[-\d.,'\u2019\s]*[%$€£¥)]|[-+\u2212($€£¥'\s]*\d[\d.,'\u2019\s]*"
+    r"[-+\u2212($€£¥₹'\s]*\d[-\d.,'\u2019\s]*[%$€£¥₹)]|[-+\u2212($€£¥₹'\s]*\d[\d.,'\u2019\s]*"
     r"|[+-]?\d+[.,]\d+\s*\D{1,8}"
 )
 
@@ -41,13 +44,13 @@ def is_number(cell: str, marks: str = ".,") -> bool:
     return NUMBER[marks].fullmatch(cell) is not None
 
 
-def is_gap(cell: str) -> bool:
+def means_missing(cell: str) -> bool:
     """Whether `cell` says that a number is missing."""
-    return cell.lower() in GAPS_AMONG_NUMBERS
+    return cell.lower() in MISSING_AMONG_NUMBERS
 
 
 def is_word(cell: str) -> bool:
-    return not looks_numeric(cell) and not is_gap(cell)
+    return not looks_numeric(cell) and not means_missing(cell)
 
 
 def looks_numeric(cell: str) -> bool:

@@ -3,13 +3,18 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from fastnn._inputs.frames import is_frame
+from fastnn._inputs.vectors import holds_vectors
 
 Names: TypeAlias = tuple[Hashable, ...] | None
 
 
 def column_names(values: Any) -> Names:
     """The feature names of a DataFrame, or of a Series that is one observation."""
+    if type(values) is np.ndarray or holds_vectors(values):
+        return None
     if hasattr(values, "column_names") and not hasattr(values, "iloc"):  # an Arrow table
         return tuple(values.column_names)
     if hasattr(values, "iloc"):

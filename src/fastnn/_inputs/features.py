@@ -11,9 +11,10 @@ from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import LARGEST, Backend
 from fastnn._contract.csr import Csr
 from fastnn._contract.rows import STORED_TYPES
-from fastnn._inputs.frames import frame_numbers, in_memory, is_frame, is_plain
-from fastnn._inputs.numbers import as_float64, reaches_2_53, warn_if_rounded
+from fastnn._inputs.frames import frame_array, in_memory, is_frame, may_have_rounded
+from fastnn._inputs.numbers import as_float64, refuse_rounded
 from fastnn._inputs.sparse import check_scipy
+from fastnn._inputs.vectors import holds_vectors, stacked
 
 CHUNK_ELEMENTS = 2**24
 MOST_ROWS_AT_ONCE = 2**31 - 2**17  # engines number rows, and their padding, in 32 bits
@@ -136,15 +137,15 @@ def check_values(
 
 
 def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
-    if type(values) is np.ndarray:  # first, because a one-row search takes only microseconds
+    if type(values) is np.ndarray and not values.dtype.hasobject:  # the usual case comes first
         array = values
     elif isinstance(values, Csr | LazyRows):
         return values
+    elif holds_vectors(values):
+        values = stacked(values, name)
+        array = as_array(values, name)
     elif is_frame(values):  # before "tocsr", which may be the name of a column
-        values = in_memory(values, name)
-        if not is_plain(values):
-            values = frame_numbers(values, name)
-        array = np.asarray(values)
+        array = values = frame_array(in_memory(values, name), name)
     elif hasattr(values, "tocsr"):
         return _from_scipy(values, name)
     else:
@@ -163,10 +164,9 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
         raise _too_wide(name, f"{array.shape[1]:,} features")
     if is_streamed(array):
         return LazyRows(array, name)
-    if not isinstance(values, np.ndarray) and array.dtype == np.float64 and reaches_2_53(array):
-        # Beside floats, the integers of a list or DataFrame have already been rounded.
-        cells = values.astype(object) if hasattr(values, "iloc") else values
-        warn_if_rounded(np.asarray(cells, dtype=object).reshape(array.shape), array, name)
+    if not isinstance(values, np.ndarray) and may_have_rounded(array):
+        # Beside floats, the integers of a list have already been rounded.
+        refuse_rounded(np.asarray(values, dtype=object).reshape(array.shape), array, name)
     return _readable(array, name)
 
 

@@ -4,16 +4,14 @@ A frame of plain numbers is converted whole. Any other is read column by column,
 library finds a common type in its own way: polars, for one, turns dates into numbers.
 """
 
-import warnings
 from collections.abc import Hashable, Iterator
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from fastnn._base.types import Array, Floats
-from fastnn._inputs.cells import Text, is_gap
-from fastnn._inputs.numbers import NotNumericError, as_float64, non_numeric, reaches_2_53
+from fastnn._inputs.cells import means_missing, tidy
+from fastnn._inputs.numbers import NotNumericError, as_float64, reaches_2_53
 
 _CONVERSIONS = ("compute", "collect", "to_table", "read_all")
 
@@ -67,7 +65,20 @@ def columns_of(frame: Any) -> Iterator[tuple[Hashable, Any]]:
 
 
 def is_categorical(column: Any) -> bool:
-    return _type_name(column).startswith(("categor", "enum", "dictionary"))
+    return type_name(column).startswith(("categor", "enum", "dictionary"))
+
+
+def declared_order(column: Any) -> list[Any] | None:
+    """The categories of an ordered categorical column, from the lowest."""
+    if hasattr(column, "iloc"):
+        is_ordered = is_categorical(column) and column.dtype.ordered
+        return column.dtype.categories.tolist() if is_ordered else None
+    if not hasattr(column, "to_pylist"):
+        return column.dtype.categories.to_list() if type_name(column).startswith("enum") else None
+    if not (is_categorical(column) and column.type.ordered):
+        return None
+    whole = column.combine_chunks() if hasattr(column, "chunks") else column
+    return list(whole.dictionary.to_pylist())
 
 
 def cells_of(column: Any) -> Array:
@@ -76,7 +87,7 @@ def cells_of(column: Any) -> Array:
         return column
     if hasattr(column, "iloc"):
         cells = np.asarray(column)
-    elif "int128" in _type_name(column):  # which NumPy lacks
+    elif "int128" in type_name(column):  # which NumPy lacks
         return np.array(column.to_list(), dtype=object)
     elif hasattr(column, "to_pylist"):
         if is_categorical(column):  # whose own conversion gives a null some category
@@ -84,7 +95,7 @@ def cells_of(column: Any) -> Array:
         cells = column.to_numpy(zero_copy_only=False)
     else:
         cells = column.to_numpy()
-    if cells.dtype.kind == "f" and "int" in _type_name(column) and reaches_2_53(cells):
+    if cells.dtype.kind == "f" and "int" in type_name(column) and reaches_2_53(cells):
         # Beside a null, integers have come as floats.
         exact = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
         return np.array([None if is_missing(cell) else cell for cell in exact], dtype=object)
@@ -92,14 +103,37 @@ def cells_of(column: Any) -> Array:
 
 
 def is_missing(cell: Any) -> bool:
-    if isinstance(cell, float | np.floating):
+    if isinstance(cell, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(cell != cell)
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
-def numbers_or_text(column: Any, title: Hashable, name: str) -> Floats | Text:
-    """Numbers, with NaN for gaps, if every cell is one or spells one; otherwise the text."""
+def may_have_rounded(array: Array) -> bool:
+    """Whether converting a list or a frame to this array may have rounded integers."""
+    return array.dtype == np.float64 and reaches_2_53(array)
+
+
+def frame_array(frame: Any, name: str) -> Array:
+    """A frame's numbers, for the calls that take nothing else."""
+    if is_plain(frame):
+        array = np.asarray(frame)
+        has_integers = hasattr(frame, "iloc") and any(t.kind in "iu" for t in frame.dtypes.tolist())
+        if not (has_integers and reaches_2_53(array)):
+            return array
+    numbers = np.empty(frame.shape, order="F")
+    for position, (title, column) in enumerate(columns_of(frame)):
+        numbers[:, position] = _column_numbers(column, title, name)
+    return numbers
+
+
+def _column_numbers(column: Any, title: Hashable, name: str) -> Floats:
+    """NaN for a missing value."""
     cells, described = cells_of(column), f"column {title!r:.60} of {name}"
+    if is_categorical(column):
+        raise NotNumericError(
+            f"{described} is categorical, and categories are non-numeric; one-hot encode it or, "
+            "if its values are measurements, convert it to numbers"
+        )
     if cells.dtype.kind in "mM":
         raise NotNumericError(
             f"{described} has dates or durations (dtype {cells.dtype}), which are non-numeric; "
@@ -108,64 +142,20 @@ def numbers_or_text(column: Any, title: Hashable, name: str) -> Floats | Text:
     if cells.ndim != 1:
         raise NotNumericError(f"{described} is nested; give each number a column of its own")
     try:
-        numbers = as_float64(cells[:, None], described)[:, 0]
+        return as_float64(cells[:, None], name, [title])[:, 0]
     except NotNumericError:
         if cells.dtype.kind not in "OUT":
             raise
-        text = as_text(cells, title, name)
-        if not (~np.isnan(numbers := text.numbers()) | text.where(is_gap)).all():
-            return text
-        gaps = np.isnan(numbers)
-        numbers[~gaps] = as_float64(cells[~gaps, None], described)[:, 0]
-    if is_categorical(column):
-        warnings.warn(
-            f"{described} is categorical, but its categories are numbers and are measured as "
-            "numbers; if they are codes, one-hot encode it, and otherwise convert it to numbers",
-            stacklevel=2,
-        )
-    return numbers
-
-
-def as_text(cells: Array, title: Hashable, name: str) -> Text:
-    """Cells as a file would have them, with nothing for a missing one."""
-    codes: dict[str, int] = {}
-    typed = cells.tolist()
-    for row in [row for row, cell in enumerate(typed) if type(cell) is not str]:
-        cell = typed[row]
-        if is_missing(cell):
-            typed[row] = ""
-        elif isinstance(cell, float) and cell.is_integer():  # integers beside a gap become floats
-            typed[row] = str(int(cell))
-        elif isinstance(cell, str | Number | np.bool_) or type(cell).__name__ == "Interval":
-            typed[row] = str(cell)
-        else:
-            raise NotNumericError(non_numeric(name, cell, row, title))
-    numbered = np.array([codes.setdefault(cell, len(codes)) for cell in typed], dtype=np.int64)
-    return Text.of(codes, numbered)
-
-
-def first_word(column: Text) -> int:
-    """The first row that is neither a number nor a gap."""
-    return int((np.isnan(column.numbers()) & ~column.where(is_gap)).argmax())
-
-
-def frame_numbers(frame: Any, name: str) -> Floats:
-    """A frame that is not plain, as float64. Text is refused."""
-    numbers = np.empty(frame.shape, order="F")
-    for position, (title, column) in enumerate(columns_of(frame)):
-        values = numbers_or_text(column, title, name)
-        if isinstance(values, Text):
-            row = first_word(values)
-            raise NotNumericError(non_numeric(name, values.cell(row), row, title))
-        numbers[:, position] = values
-    return numbers
+    cells = cells.astype(object)
+    cells[[is_missing(c) or (isinstance(c, str) and means_missing(tidy(c))) for c in cells]] = None
+    return as_float64(cells[:, None], name, [title])[:, 0]
 
 
 def check_frame(values: Any, name: str) -> None:
-    """Give the errors and warnings of a frame's conversion, where other code will convert it."""
+    """Give the errors of a frame's conversion, where other code will convert it."""
     if is_frame(values) and not is_plain(frame := in_memory(values, name)):
-        frame_numbers(frame, name)
+        frame_array(frame, name)
 
 
-def _type_name(column: Any) -> str:
+def type_name(column: Any) -> str:
     return str(column.type if hasattr(column, "to_pylist") else column.dtype).lower()

@@ -8,7 +8,7 @@ from fastnn._base.types import Floats, Ints
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric, as_metric
 from fastnn._contract.results import NeighborLists
-from fastnn._inputs.encoding import encode_frame
+from fastnn._inputs.encoding import Encoding, encode_training
 from fastnn._inputs.features import LazyRows, Matrix, as_training, slices
 from fastnn._learn.classes import ClassWeight, as_class_weight
 from fastnn._learn.scaling import standardised
@@ -48,10 +48,14 @@ class Model(NamedTuple):
             return None
         return weights_of(self.metric.report(lists.keys), self.weights)
 
+    def encoded(self, features: Any, name: str) -> tuple[Any, Encoding | None]:
+        """Training rows with their text and dates encoded as the metric needs."""
+        metric = self.metric
+        return encode_training(features, name, metric.allows_nan, not metric.counts_differences)
+
     def checked_rows(self, features: Any, name: str) -> Matrix:
-        """`checked_features`, with text columns encoded."""
-        numbers, _ = encode_frame(features, name, allow_nan=self.metric.allows_nan)
-        return checked_features(numbers, name, self.metric)
+        """`checked_features`, with text and dates encoded."""
+        return checked_features(self.encoded(features, name)[0], name, self.metric)
 
 
 def as_model(
@@ -63,7 +67,7 @@ def as_model(
     threads: int | None = None,
 ) -> Model:
     checked = as_metric(metric, p)
-    if scale and checked.name == "haversine":
+    if scale and checked.reads_places:
         raise ValueError("scale=True would move the places that metric='haversine' reads; omit it")
     checked.check_weights(one_of(weights, "weights", WEIGHTS))
     return Model(checked, weights, as_class_weight(class_weight), scale, threads)

@@ -6,7 +6,6 @@ from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Array, Floats
 from fastnn._contract.results import NeighborLists
 from fastnn._inputs.columns import in_training_order
-from fastnn._inputs.encoding import encode_frame, encode_like
 from fastnn._inputs.features import as_queries, as_training
 from fastnn._inputs.labelled import Labelled, as_targets, encode, split_labels
 from fastnn._learn.classes import class_weights_of, warn_if_continuous
@@ -145,9 +144,10 @@ def votes_of(labels: Array, lists: NeighborLists, model: Model) -> tuple[Array, 
 
 
 def _neighbours(data: Labelled, test: Any, k: int, model: Model) -> NeighborLists:
-    features, fields = encode_frame(data.features, "training", allow_nan=model.metric.allows_nan)
+    features, encoding = model.encoded(data.features, "training")
     rows = as_training(features, "training")
     k = neighbour_count(k, len(rows))
     test = in_training_order(test, "test", data.names, data.label_name)
-    test = encode_like(test, fields, "test", allow_nan=model.metric.allows_nan)
+    if encoding is not None:
+        test = encoding.transform(test, "test", model.metric.allows_nan)
     return model.nearest(rows, as_queries(test, "test", rows.shape[1], labelled=True), k)

@@ -1,6 +1,7 @@
 """Putting the columns of a file together as a table."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import reduce
 from itertools import filterfalse
 from typing import NamedTuple
@@ -9,15 +10,17 @@ import numpy as np
 
 from fastnn._base.printable import listed
 from fastnn._base.types import Array
-from fastnn._inputs import categories
-from fastnn._inputs.cells import NUMBER, Text, is_gap
-from fastnn._tables import checks, values
-from fastnn._tables.body import Body, is_empty, rows_of
+from fastnn._inputs.cells import NUMBER, Text, is_word, means_missing
+from fastnn._inputs.encoding import Encoding, fitted
+from fastnn._inputs.notation import both_readings, decimal_mark, read_number
+from fastnn._inputs.parsing import parse_like, parse_training
+from fastnn._tables import checks, labels
+from fastnn._tables.body import Body, is_empty
 from fastnn._tables.errors import KEEP_INCOMPLETE, Option, TableError
-from fastnn._tables.layout import Layout
+from fastnn._tables.layout import Layout, with_decimal
 from fastnn._tables.roles import Roles
-from fastnn._tables.source import SPACES
-from fastnn._tables.table import Field, Origin, Table
+from fastnn._tables.source import SPACES, Source
+from fastnn._tables.table import Origin, Table
 
 _FEW_LABELS = 50
 
@@ -25,80 +28,91 @@ _FEW_LABELS = 50
 class Rules(NamedTuple):
     """What is asked of the rows and the labels."""
 
-    drop_incomplete: bool
-    keep_incomplete: bool
-    numeric_labels: bool
+    drop_incomplete: bool = False
+    keep_incomplete: bool = False
+    numeric_labels: bool = False
     """A label that is not a number is an error with its line."""
-    optional_labels: bool
-    """A label column with gaps is passed over."""
+    optional_labels: bool = False
+    """A label column with missing values is ignored."""
+    one_hot: bool = True
+    """If not, a column of categories is one feature, as the Hamming distance needs."""
 
 
 def assemble(
-    layout: Layout, roles: Roles, carried: Mapping[str, int], like: Table | None, rules: Rules
+    layout: Layout,
+    roles: Roles,
+    carried: Mapping[str, int],
+    categorical: Collection[int],
+    like: Table | None,
+    rules: Rules,
 ) -> Table:
-    label = roles.label
-    as_text = like is not None and like.labels is not None and like.labels.dtype.kind in "UO"
-    text = set(carried.values())
+    label, known = roles.label, None if like is None else like.labels
+    text = {*carried.values(), *categorical}
     if like is not None:
-        known = dict(zip(roles.features, like._origin.fields, strict=True))
-        text |= {position for position, field in known.items() if field.categories is not None}
+        pairs = zip(roles.features, like._origin.fields, strict=True)
+        text |= {position for position, field in pairs if field.categories is not None}
     if label is not None:  # classes are read as typed, which would be slow for measurements
         seen = set(layout.columns[label])
         measured = len(seen) > _FEW_LABELS and layout.source.decimal in "".join(seen)
-        text |= {label} if as_text or not (rules.numeric_labels or measured) else set()
+        if labels.are_text(known) or not (rules.numeric_labels or measured):
+            text.add(label)
     body = _read(layout, roles, text, rules)
-    if like is None:
-        roles = roles._replace(features=_without_margins(body, roles.features))
-        categorical = [categories.holds_categories(body.columns[c]) for c in roles.features]
-    else:
-        categorical = [field.categories is not None for field in like._origin.fields]
+    if not layout.source.knows_decimal:
+        used = [c for c in (*roles.features, label) if c is not None and c not in categorical]
+        body.layout = replace(layout, source=_with_late_decimal(body, used, like))
     typed = {option: body.columns[position] for option, position in carried.items()}
 
-    columns = {
-        position: body.columns[position] if is_text else values.as_numbers(body, position)
-        for position, is_text in zip(roles.features, categorical, strict=True)
-    }
-    gaps = {position: categories.gaps_of(column) for position, column in columns.items()}
+    source, notes = body.layout.source, list[str]()
+    if like is None:
+        features, notes = _without_unnamed(body, roles.features)
+        roles = roles._replace(features=features)
+        parsed = [parse_training(body.column(c, c in categorical)) for c in roles.features]
+        columns = [each.column for each in parsed]
+    else:
+        pairs = zip(roles.features, like._origin.fields, strict=True)
+        columns = [parse_like(body.column(position), field) for position, field in pairs]
+    missing = {c: column.missing() for c, column in zip(roles.features, columns, strict=True)}
     if rules.keep_incomplete:  # but a training column needs some value
-        gaps = {position: gap for position, gap in gaps.items() if like is None and gap.all()}
+        missing = {c: rows for c, rows in missing.items() if like is None and rows.all()}
     if label is not None:
         if rules.numeric_labels:
-            body.columns[label] = values.as_targets(body, label)
-        if rules.optional_labels and categories.gaps_of(body.columns[label]).any():
+            body.columns[label] = labels.as_targets(body.column(label))
+        if rules.optional_labels and body.column(label).missing().any():
             label = None
         else:
-            gaps[label] = is_empty(body.columns[label])
-    kept = _complete_rows(body, gaps, label, rules.drop_incomplete)
+            missing[label] = is_empty(body.columns[label])
+    checks.refuse_sums(body, [*columns, *([] if label is None else [body.column(label)])])
+    kept = _complete_rows(body, missing, label, rules.drop_incomplete)
     rows = np.flatnonzero(kept)
     if not kept.all():
-        columns = {position: rows_of(column, rows) for position, column in columns.items()}
+        columns = [column.at(rows) for column in columns]
 
     if like is None:
-        fields = tuple(_field(body, position, column, rows) for position, column in columns.items())
+        parsed = [each._replace(column=c) for each, c in zip(parsed, columns, strict=True)]
+        encoding = fitted(parsed, one_hot=rules.one_hot)
     else:
-        fields = like._origin.fields
-    features = categories.encoded(
-        list(columns.values()), fields, lambda number: body.place(roles.features[number], rows)
-    )
-    labels, codes = (None, {}) if label is None else values.as_labels(body, label, rows, as_text)
-    checks.warn_of_sums(body, [c for c in columns.values() if not isinstance(c, Text)], rows)
-    checks.warn_of_thousands(layout)
+        encoding = Encoding(like._origin.fields)
+    found = labels.Labels(None)
+    if label is not None:
+        found = labels.read_labels(body.column(label).at(rows), known)
     origin = Origin(
         roles if like is None else like._origin.roles,
-        fields,
+        encoding.fields,
         "" if label is None else layout.name(label),
         kept,
         layout.names is not None,
         body.blank_rows,
-        codes,
+        found.spellings,
         {k: np.array(c.values, object)[c.codes] for k, c in typed.items() if isinstance(c, Text)},
+        (*source.notes, *notes, *found.notes),
+        (source.separator, source.decimal) if source.knows_decimal else None,
     )
-    return Table(features, labels, [name for field in fields for name in field.names], origin)
+    return Table(encoding.features(columns), found.values, encoding.names, origin)
 
 
 def _read(layout: Layout, roles: Roles, text: set[int], rules: Rules) -> Body:
     for position, cells in enumerate(layout.columns):
-        if not all(map(is_gap, filterfalse(NUMBER[".,"].fullmatch, cells[:20]))):
+        if not all(map(means_missing, filterfalse(NUMBER[".,"].fullmatch, cells[:20]))):
             text.add(position)
     numeric = [c for c in range(layout.width) if c != roles.label or rules.numeric_labels]
     # A short row passes only where it is then refused or left out, for lacking its last value.
@@ -111,30 +125,58 @@ def _read(layout: Layout, roles: Roles, text: set[int], rules: Rules) -> Body:
     return body
 
 
-def _without_margins(body: Body, features: tuple[int, ...]) -> tuple[int, ...]:
-    """Leave out the columns with neither name nor values, which spreadsheets keep as margins."""
-    layout = body.layout
+def _with_late_decimal(body: Body, used: list[int], like: Table | None) -> Source:
+    """Settle the decimal mark by all the rows, since the first ones did not show it."""
+    source = body.layout.source
+    texts = {
+        position: text
+        for position in used
+        if isinstance(text := body.columns[position], Text)
+        and not all(is_word(value) and not read_number(value, ".") for value in text.values[:3])
+    }
+    mark, cell = decimal_mark(value for text in texts.values() for value in text.values)
+    if cell is None or ("," not in cell and source.separator != ";"):
+        return with_decimal(source, mark)
+    if like and like._origin.notation and like._origin.notation[0] == source.separator:
+        return with_decimal(source, like._origin.notation[1])
+    position, text = next((c, text) for c, text in texts.items() if cell in text.values)
+    cause = body.column(position).place.has(text, int(text.among({cell}).argmax()))
+    raise TableError(
+        f"{cause}, which is {both_readings(cell)}",
+        "pass {} or {}, and the other mark then separates thousands",
+        ("decimal", "."),
+        ("decimal", ","),
+    )
+
+
+def _without_unnamed(body: Body, features: tuple[int, ...]) -> tuple[tuple[int, ...], list[str]]:
+    """Leave out a spreadsheet's empty margins and the row numbers of pandas and R, with a note."""
+    layout, notes = body.layout, []
     unnamed = [c for c in features if not layout.names or not layout.names[c]]
-    empty = {c for c in unnamed if not any(layout.columns[c]) and is_empty(body.columns[c]).all()}
-    for column in unnamed if layout.names else ():
-        if column not in empty:
-            raise TableError(
-                f"{layout.mention(column)} of {layout.source.path} has no name in the header, "
-                "like the row numbers that pandas and R write",
-                "leave it out with {}, or give it a name",
-                ("drop", [column]),
-            )
-    if len(empty) == len(features):
-        return features  # which are then reported as missing values
-    return tuple(column for column in features if column not in empty)
+    unused = {c for c in unnamed if not any(layout.columns[c]) and is_empty(body.columns[c]).all()}
+    for column in sorted(set(unnamed) - unused) if layout.names else ():
+        cause = f"{layout.mention(column)} of {layout.source.path} has no name in the header"
+        values = body.columns[column]
+        numbers = values.numbers() if isinstance(values, Text) else values
+        if column > 0 or (numbers % 1 != 0).any() or len(np.unique(numbers)) < len(numbers):
+            raise TableError(cause, "leave it out with {}, or give it a name", ("drop", [column]))
+        unused.add(column)
+        notes.append(f"{cause} and numbers the rows, so it is left out")
+    if len(unused) == len(features):
+        return features, []  # which are then reported as missing values
+    return tuple(column for column in features if column not in unused), notes
 
 
 def _complete_rows(
-    body: Body, gaps: dict[int, Array], label: int | None, drop_incomplete: bool
+    body: Body, missing_in: dict[int, Array], label: int | None, drop_incomplete: bool
 ) -> Array:
-    layout, features = body.layout, len(gaps) - (label is not None)
-    gaps = {position: gaps[position] for position in sorted(gaps) if gaps[position].any()}
-    for position, missing in gaps.items():
+    layout, features = body.layout, len(missing_in) - (label is not None)
+    missing_in = {
+        position: missing_in[position]
+        for position in sorted(missing_in)
+        if missing_in[position].any()
+    }
+    for position, missing in missing_in.items():
         if missing.all():
             cause = f"{layout.mention(position)} of {layout.source.path} has no values"
             if position == label:
@@ -143,20 +185,22 @@ def _complete_rows(
             raise TableError(cause, fix, ("drop", [layout.handle(position)]), KEEP_INCOMPLETE)
 
     def complete_without(dropped: set[int]) -> Array:
-        others = [missing for position, missing in gaps.items() if position not in dropped]
+        others = [missing for position, missing in missing_in.items() if position not in dropped]
         return ~reduce(np.logical_or, others, np.zeros(len(body), dtype=bool))
 
     kept = complete_without(set())
     if kept.all() or (drop_incomplete and kept.any()):
         return kept
     row = int(kept.argmin())
-    position = next(position for position, missing in gaps.items() if missing[row])
+    position = next(position for position, missing in missing_in.items() if missing[row])
     cause = (
         f"{body.at(row)} has a missing value in {layout.mention(position)}, and "
         f"{np.sum(~kept)} of the {len(body)} rows are incomplete"
     )
     choices: dict[str, Option] = {}
-    counts = {position: int(gaps[position].sum()) for position in gaps if position != label}
+    counts = {
+        position: int(missing_in[position].sum()) for position in missing_in if position != label
+    }
     emptiest = [position for position, count in counts.items() if count >= len(body) / 4]
     if 0 < len(emptiest) < features:
         cause += ": " + listed([f"{layout.mention(c)} lacks {counts[c]}" for c in emptiest])
@@ -167,16 +211,5 @@ def _complete_rows(
         choice = f"leave such rows out with {{}}, which keeps {kept.sum()}"
         choices[choice] = ("drop_incomplete", True)
     if counts:
-        choices["measure around the gaps with {}"] = KEEP_INCOMPLETE
+        choices["ignore them in distances with {}"] = KEEP_INCOMPLETE
     raise TableError(cause, "; ".join([*choices, "or fill them in"]), *choices.values())
-
-
-def _field(body: Body, position: int, column: Array | Text, rows: Array) -> Field:
-    name, handle = body.layout.name(position), body.layout.handle(position)
-    if not isinstance(column, Text):
-        return Field(name, handle, None)
-    try:
-        return Field(name, handle, categories.categories_of(column, body.place(position, rows)))
-    except categories.IdentifierError as error:
-        fix = "leave it out with {}, or make it the label with {}"
-        raise TableError(error.args[0], fix, ("drop", [handle]), ("label_column", handle)) from None

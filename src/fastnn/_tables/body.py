@@ -6,26 +6,26 @@ from itertools import chain
 import numpy as np
 
 from fastnn._base.types import Array
-from fastnn._inputs.categories import Place
-from fastnn._inputs.cells import GAPS_AMONG_NUMBERS, Text
+from fastnn._inputs.cells import MISSING_AMONG_NUMBERS, Text
+from fastnn._inputs.fields import Column, Place
 from fastnn._inputs.numbers import reaches_2_53
 from fastnn._tables.errors import TableError
 from fastnn._tables.layout import Layout, check_line_breaks
 from fastnn._tables.source import SPACES, WIDE, Row
 
-_GAP_SPELLINGS = {
+_MISSING_SPELLINGS = {
     spelling + padding
-    for gap in GAPS_AMONG_NUMBERS
-    for spelling in (gap, gap.upper(), gap.title(), "NaN")
+    for word in MISSING_AMONG_NUMBERS
+    for spelling in (word, word.upper(), word.title(), "NaN")
     for padding in ("", " ")
 }
 
 
 class Body:
-    """The rows that are not blank. A column is `Text`, or numbers with NaN for gaps.
+    """The rows that are not blank. A column is `Text`, or numbers with NaN where missing.
 
-    The `text` columns are read as typed. In the `numeric` ones, words such as NA are gaps. pandas
-    pads a short row, whose values may have moved to the left: `short_rows` says to let that pass.
+    The `text` columns are read as typed. In the `numeric` ones, words such as NA are missing
+    values. pandas pads a short row, whose values may have moved left: `short_rows` lets that pass.
     """
 
     def __init__(
@@ -61,33 +61,42 @@ class Body:
         """The start of a message about a row."""
         return self.layout.source.at(self._lines[row])
 
-    def place(self, position: int, rows: Array | None = None) -> Place:
-        """For messages about a column, or about these `rows` of it."""
-        path, column = str(self.layout.source.path), self.layout.mention(position)
-        return Place(path, column, lambda row: self.at(row if rows is None else rows[row]))
+    def column(self, position: int, is_declared: bool = False) -> Column:
+        """A column as the encoder takes it."""
+        layout = self.layout
+        return Column(
+            layout.name(position),
+            layout.handle(position),
+            self.columns[position],
+            Place(str(layout.source.path), layout.mention(position), self.at),
+            is_declared=is_declared,
+            decimal=layout.source.decimal,
+        )
 
     def _read(self, text: set[int], numeric: Collection[int]) -> tuple[list[Array | Text], bool]:
         """The columns, and whether a value has a line break."""
         source, sample = self.layout.source, self.layout.sample
         # With a spare column, values beyond the table show up where pandas would cut them off.
         width = max(self.layout.width, *(len(row.cells) for row in sample)) + 1
-        spellings = _GAP_SPELLINGS
+        spellings = _MISSING_SPELLINGS
         if width > WIDE:
             spellings = spellings.intersection(chain([""], *(row.cells for row in sample)))
-        gaps = {position: spellings for position in set(numeric) - text if len(spellings) > 1}
-        frame = source.frame(width, text, gaps)
+        markers = {position: spellings for position in set(numeric) - text if len(spellings) > 1}
+        frame = source.frame(width, text, markers)
         if frame is None:
             # Strictness also refuses a space after a closing quote, so it waits for a reason.
             strict = any("\n" in cell for row in source.rows() for cell in row.cells)
             width = max(width, *(len(self._checked(row).cells) + 1 for row in source.rows(strict)))
-            frame = source.frame(width, text, gaps)
+            frame = source.frame(width, text, markers)
         if frame is None:
             raise TableError(f"{source.path} cannot be read as a table", "save it again as CSV")
         columns = [column if c in text else column.to_numpy() for c, column in frame.items()]
         # pandas has turned true into True, and 1e999 into inf.
-        if changed := {c for c in range(width) if c not in text and not _is_plain(columns[c])}:
-            text, gaps = text | changed, {c: gaps[c] for c in gaps.keys() - changed}
-            frame = source.frame(width, text, gaps)
+        # Between semicolons, it may also have read the 1.200 of a thousand and more as a fraction.
+        kinds = "i" if source.separator == ";" and not source.knows_decimal else "if"
+        if changed := {c for c in set(range(width)) - text if not _is_plain(columns[c], kinds)}:
+            text, markers = text | changed, {c: markers[c] for c in markers.keys() - changed}
+            frame = source.frame(width, text, markers)
         spans_lines = False
         for position in text:
             codes, values = frame[position].factorize()
@@ -106,7 +115,9 @@ class Body:
         if source.separator == "\t" and "" in row.cells[:reach]:
             fix = "if a run of tabs is one separator, pass {}"
             raise TableError(cause, fix, ("separator", SPACES))
-        fix = "correct or delete that line, and put quotes around text that holds a separator"
+        mark = {SPACES: "spaces", "\t": "tabs"}.get(source.separator, repr(source.separator))
+        cause += f", separated by {mark}"
+        fix = "correct or delete that line, and put quotes around text that holds the separator"
         raise TableError(cause, fix)
 
 
@@ -118,6 +129,8 @@ def is_empty(column: Array | Text) -> Array:
     return column.among({""}) if isinstance(column, Text) else np.isnan(column)
 
 
-def _is_plain(values: Array) -> bool:
-    """Whether pandas has read numbers that float64 holds as they were typed."""
-    return values.dtype.kind in "if" and not reaches_2_53(values)
+def _is_plain(values: Array, kinds: str) -> bool:
+    """Whether pandas has read nothing, or numbers of these dtype kinds that float64 holds."""
+    if values.dtype.kind == "f" and np.isnan(values).all():
+        return True
+    return values.dtype.kind in kinds and not reaches_2_53(values)

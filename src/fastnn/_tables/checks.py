@@ -1,20 +1,18 @@
 """Checks for files that parse well and yet may not say what they seem to."""
 
-import re
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from fastnn._base.printable import quoted
-from fastnn._base.types import Array
-from fastnn._inputs.cells import Text, is_number, is_word
+from fastnn._inputs.cells import Text, is_word
+from fastnn._inputs.fields import Column
 from fastnn._tables.body import Body
 from fastnn._tables.errors import TableError
-from fastnn._tables.layout import Layout, unclear_header
+from fastnn._tables.layout import unclear_header
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum"})
-_GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_MIN_ROWS_WITH_SUMS, _MIN_ADDENDS = 4, 6
 
 
 def refuse_repeated_header(body: Body) -> None:
@@ -51,26 +49,23 @@ def refuse_hidden_header(body: Body) -> None:
             raise unclear_header(layout.source, layout.sample[0].line, why)
 
 
-def warn_of_sums(body: Body, columns: Sequence[Array], rows: Array) -> None:
-    def ends_in_sum(numbers: Array) -> bool:
-        above = numbers[:-1]
-        return bool(np.count_nonzero(above) > 1 and np.isclose(above.sum(dtype=float), numbers[-1]))
-
-    if len(rows) > 4 and len(columns) > 1 and all(map(ends_in_sum, columns)):
-        cause = f"{body.at(rows[-1])} holds the sums of the rows above it"
-        warnings.warn(f"{cause}; if it is a row of totals, delete it", stacklevel=2)
-
-
-def warn_of_thousands(layout: Layout) -> None:
-    """Where semicolons separate values, 1.234 is often a thousand and more."""
-    if layout.source.separator != ";" or layout.source.decimal != ".":
+def refuse_sums(body: Body, columns: Sequence[Column]) -> None:
+    """Refuse a last row in which each column of numbers has the sum of the rows above."""
+    numeric = [c.values for c in columns if not isinstance(c.values, Text)]
+    numeric = [numbers for numbers in numeric if not np.isnan(numbers[-1])]
+    if len(body) < _MIN_ROWS_WITH_SUMS or not numeric:
         return
-    cells = ((row.line, cell) for row in layout.sample for cell in row.cells)
-    pointed = [(line, cell) for line, cell in cells if "." in cell and is_number(cell)]
-    if pointed and all(_GROUPED_THOUSANDS.fullmatch(cell) for _, cell in pointed):
-        line, cell = pointed[0]
-        warnings.warn(
-            f"{layout.source.at(line)} has {quoted(cell)}, which is read as a fraction; if the "
-            "point separates thousands, save the numbers without it",
-            stacklevel=2,
+    evidence = 0
+    for numbers in numeric:
+        above = numbers[:-1]
+        if not np.isclose(np.nansum(above, dtype=float), numbers[-1], atol=0):
+            return
+        if (addends := int(np.count_nonzero(above))) > 1 and numbers[-1] != 0:
+            evidence += addends
+    # A few small numbers add up by chance, as in 1, 2, 3, 6.
+    if evidence >= _MIN_ADDENDS:
+        raise TableError(
+            f"{body.at(len(body) - 1)} holds the sums of the rows above it, so it could be a row "
+            "of totals or data",
+            "delete it if it is totals, or move it above another row if it is data",
         )

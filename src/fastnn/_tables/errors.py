@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from fastnn._inputs.fields import ColumnError
+
 Option: TypeAlias = tuple[str, Any]
 KEEP_INCOMPLETE: Option = ("keep_incomplete", True)
 
@@ -24,3 +26,17 @@ class TableError(ValueError):
 
     def __str__(self) -> str:
         return self.spelt(as_keyword)
+
+
+def with_options(error: ColumnError, is_training: bool) -> TableError:
+    """An error of the encoder, with the reader's options for its remedies."""
+    wording = {"drop": "leave the column out with {}"}
+    if is_training:
+        wording["categorical"] = "read it as categories with {}"
+        wording["label_column"] = "make it the label with {}"
+    options = [
+        (remedy, error.handle if remedy == "label_column" else [error.handle])
+        for remedy in error.remedies
+        if remedy in wording
+    ]
+    return TableError(error.cause, error.fixes(wording), *options)

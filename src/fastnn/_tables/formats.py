@@ -6,16 +6,11 @@ from pathlib import Path
 from fastnn._tables.errors import TableError
 
 _EXPORT = "export its table as CSV"
-PACKED = rb"PK\x03\x04|\x1f\x8b|BZh\d1AY&|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ][ 0]"
 # How a file starts: what it is, and the function that loads it or else what to do.
 _FORMATS = {
     rb"%PDF-": ("a PDF", _EXPORT),
     rb"PK\x03\x04.*(xl/|\[Content_T|opendoc)|\xd0\xcf\x11": ("a workbook", "pandas.read_excel"),
     rb"PK\x03\x04.*\.npy|\x93NUMPY": ("a NumPy file", "numpy.load"),
-    PACKED: (
-        "an archive or a compressed file",
-        "unpack it (a single table is read from a name ending in .gz, .bz2, .xz or .zip)",
-    ),
     rb"PAR1\x15": ("a Parquet file", "pandas.read_parquet"),
     rb"ARROW1\0": ("an Arrow (Feather) file", "pandas.read_feather"),
     rb"\x89HDF": ("an HDF5 file", "h5py.File"),

@@ -1,18 +1,20 @@
 """From a file's first rows to its layout: the separator, the header and the width."""
 
-import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 
+from fastnn._base.advice import advise
 from fastnn._base.printable import quoted
-from fastnn._inputs.cells import GAPS, NUMBER, is_gap, is_number, is_word, looks_numeric, tidy
+from fastnn._inputs.cells import MISSING, is_number, is_word, looks_numeric, tidy
+from fastnn._inputs.notation import decimal_mark, is_several_numbers, read_number
 from fastnn._tables.errors import TableError
-from fastnn._tables.source import SPACES, Row, Source
+from fastnn._tables.source import SPACES, Row, Source, columns_of, numeric_columns
+from fastnn._tables.titles import first_row_of_table
 
-_SEPARATORS = ("\t", ";", ",", SPACES)
+_SEPARATORS = ("\t", ";", ",", "|", SPACES)
 _HEADER_OR_NOT = (("header", True), ("header", False))
 
 
@@ -29,7 +31,7 @@ class Layout:
     @cached_property
     def columns(self) -> list[tuple[str, ...]]:
         """The sample, column by column."""
-        return _columns(self.sample, self.width)
+        return columns_of(self.sample, self.width)
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -62,9 +64,9 @@ class Layout:
 def separated(source: Source) -> Source:
     """`source` with the separator that cuts its first rows best."""
     scores = {}
-    tabs_hold_spaces = False
+    tabs_hold_spaces = tabs_hold_numbers = False
     for separator in _SEPARATORS:
-        if separator == SPACES and tabs_hold_spaces:
+        if separator == SPACES and tabs_hold_spaces and not tabs_hold_numbers:
             continue
         try:
             rows = replace(source, separator=separator).sample(tidied=50)
@@ -78,13 +80,17 @@ def separated(source: Source) -> Source:
         uncut = sum(any(map(_holds_separator, row.cells[:50])) for row in rows)
         even = sum(len(row.cells) == width for row in rows) / len(rows)
         if separator == SPACES:  # they also occur within values, so they win no close contest
+            if tabs_hold_numbers and even < 1:
+                continue
             even, numbers = even == 1, -1
         elif separator == source.decimal and not any(is_number(c) and "," in c for c in cells):
             if not any(map(is_word, rows[-1].cells)) and width == 2:
                 continue  # a single column of decimals
             even, numbers = 0, -2
         scores[separator] = (uncut < len(rows) / 2, even, numbers)
-        tabs_hold_spaces |= separator == "\t" and any(" " in cell for cell in cells)
+        if separator == "\t":
+            tabs_hold_spaces = any(" " in cell for cell in cells)
+            tabs_hold_numbers = sum(map(is_several_numbers, cells)) >= len(rows[:20]) / 2
     return replace(source, separator=max(scores, key=scores.__getitem__, default="\t"))
 
 
@@ -100,8 +106,13 @@ def find_layout(source: Source, header: bool | None, names: list[str], known: se
         if "\0" in "".join(row.cells):
             raise source.not_text(row.line)
     width = min(_usual_width(rows), max(row.reach for row in rows))
-    numeric = [c for c, cells in enumerate(_columns(rows[1:21], width)) if _is_numeric(cells)]
-    _refuse_titles(source, rows, width, numeric, header)
+    if start := first_row_of_table(source, rows, width, header):
+        note = f"the table starts on line {rows[start].line}, and the lines above it are ignored"
+        return find_layout(source.assuming(note, skip=rows[start].line - 1), header, names, known)
+    numeric = numeric_columns(rows[1:21], width)
+    if not source.knows_decimal:
+        cells = (cell for row in rows[1:] or rows for cell in row.cells)
+        source = with_decimal(source, decimal_mark(cells).mark)
     first = rows[0]
     guessed = header is None
     if header is None:
@@ -118,21 +129,29 @@ def find_layout(source: Source, header: bool | None, names: list[str], known: se
             ("skip_rows", first.last_line),
         )
     width = max(first.reach, min(width, len(first.cells)))
-    check_line_breaks(source, [first], width, warn=False)
+    check_line_breaks(source, [first], width)
     below = replace(source, skip=first.last_line)
     return Layout(below, tuple(first.cells[:width]), width, rows[1:], False)
 
 
-def check_line_breaks(source: Source, rows: Iterable[Row], width: int, warn: bool = True) -> None:
+def with_decimal(source: Source, mark: str | None) -> Source:
+    """`source` with the decimal mark that its numbers call for, if any."""
+    if mark == ",":
+        source = source.assuming("the decimal mark is a comma")
+    return source if mark is None else replace(source, decimal=mark, knows_decimal=True)
+
+
+def check_line_breaks(source: Source, rows: Iterable[Row], width: int) -> None:
     """Two stray quotes make one value of the rows between them, which would vanish."""
     spanning = [(row, cell) for row in rows for cell in row.cells if "\n" in cell]
-    for row, cell in spanning[:1]:
+    suspects = [(row, cell) for row, cell in spanning if _holds_rows(cell, source.separator, width)]
+    for row, cell in suspects[:1]:
         cause = f"{source.at(row.line)} has a quoted value that spans lines, {quoted(cell)}"
-        if all(_holds_rows(cell, source.separator, width) for _, cell in spanning):
+        if len(suspects) == len(spanning):
             fix = "delete the stray quotation marks or, if it is one value, its line breaks"
             raise TableError(f"{cause}, and seems to take in rows up to line {row.last_line}", fix)
-        if warn:
-            warnings.warn(f"{cause}; if its quotation marks are stray, delete them", stacklevel=2)
+        # Among many genuine line breaks, a few values have as many separators as a row by chance.
+        advise(f"{cause}, like others in the file; if its quotation marks are stray, delete them")
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:
@@ -162,11 +181,11 @@ def _starts_with_header(
     if _counts_up(filled):
         raise unclear_header(source, rows[0].line, "its numbers count up, as column names may")
     # Joined files repeat the header.
-    others = _columns([row for row in rows if row.cells != rows[0].cells], len(first))
+    others = columns_of([row for row in rows if row.cells != rows[0].cells], len(first))
     recurring = [
         cell
         for column in sorted(set(range(len(first))).difference(numeric))
-        if (cell := first[column]) not in GAPS and (cell in categories or cell in others[column])
+        if (cell := first[column]) not in MISSING and (cell in categories or cell in others[column])
     ]
     above_numbers = [first[column] for column in numeric if column < len(first)]
     words = [cell for cell in above_numbers if is_word(cell)]
@@ -187,43 +206,10 @@ def _starts_with_header(
         raise TableError(
             f"{source.path} reads as one column of text, such as {quoted(rows[1].cells[0])}",
             "name its separator, as in {}; if it is one column, pass {} or {}",
-            ("separator", "|"),
+            ("separator", ":"),
             *_HEADER_OR_NOT,
         )
     raise unclear_header(source, rows[0].line, "there is no column of numbers to tell by")
-
-
-def _refuse_titles(
-    source: Source, rows: list[Row], width: int, numeric: list[int], header: bool | None
-) -> None:
-    """Refuse lines above the header, which would otherwise be taken for names or data."""
-
-    def is_data(row: Row) -> bool:
-        cells = [row.cells[column] for column in numeric if column < len(row.cells)]
-        return row.reach > width / 2 and any(map(looks_numeric, cells))
-
-    def is_names(row: Row) -> bool:
-        return row.reach >= width and any(is_word(row.cells[column]) for column in numeric)
-
-    first = rows[0]
-    start = next((place for place, row in enumerate(rows) if is_data(row)), 0)
-    lower_names = [row for row in rows[1:start] if is_names(row)]
-    if lower_names and len(numeric) > 1:
-        raise TableError(
-            f"{source.at(lower_names[-1].line)} has words above the numbers, and so has "
-            f"line {first.line}",
-            "if the column names are on the later line, pass {}; a row of units must be deleted",
-            ("skip_rows", lower_names[-1].line - 1),
-        )
-    filled = sum(map(bool, first.cells))
-    is_lone = filled == 1 and width > 2 and is_word(first.cells[first.reach - 1])
-    if header is not False and (len(first.cells) < width or is_lone):
-        below = next((row for row in rows[1:] if row.reach >= width), rows[-1])
-        raise TableError(
-            f"{source.at(first.line)} has {filled} of the table's {width} values",
-            "if it is a title, pass {}; otherwise give it a name or value for every column",
-            ("skip_rows", below.line - 1),
-        )
 
 
 def name_key(name: str) -> str:
@@ -231,27 +217,14 @@ def name_key(name: str) -> str:
     return " ".join(tidy(name).replace("_", " ").split()).casefold()
 
 
-def _columns(rows: list[Row], width: int) -> list[tuple[str, ...]]:
-    columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))[:width]
-    return columns + [("",) * len(rows)] * (width - len(columns))
-
-
 def _usual_width(rows: list[Row]) -> int:
     """The commonest number of cells; of two as common, the later, as titles come first."""
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
-def _is_numeric(cells: Sequence[str]) -> bool:
-    if cells and all(map(NUMBER[".,"].fullmatch, cells)):
-        return True
-    present = [cell for cell in cells if not is_gap(cell)]
-    numbers = sum(map(looks_numeric, present))
-    words = [cell for cell in present if is_word(cell)]
-    return numbers > 0 and numbers >= len(words) and len(set(words)) == len(words)
-
-
 def _holds_separator(cell: str) -> bool:
-    return any(mark in cell for mark in "\t;,") and not is_number(cell)
+    has_mark = any(mark in cell for mark in "\t;,")
+    return is_several_numbers(cell) or (has_mark and not any(read_number(cell, m) for m in ".,"))
 
 
 def _counts_up(cells: list[str]) -> bool:

@@ -39,7 +39,7 @@ def own_roles(
     if not features:
         cause = f"{layout.source.path} has no column left for features, of the {layout.width} read"
         fix = "if its values are separated by another character, name it, as in {}"
-        raise TableError(cause, fix, ("separator", "|"))
+        raise TableError(cause, fix, ("separator", ":"))
     return Roles(features, label, layout.width, layout.names)
 
 
@@ -141,7 +141,7 @@ def position_of(layout: Layout, column: Column, option: str) -> int:
         count = f"{len(found)} columns" if found else "no column"
         cause = f"has {count} named {quoted(column)} among {_names(layout)}"
     fix = "correct it; a position is given as in {}"
-    value = [example] if option == "drop" else example
+    value = [example] if option in ("drop", "categorical") else example
     raise TableError(f"{layout.source.path} {cause}", fix, (option, value))
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastnn._base.types import Array, Floats
-from fastnn._inputs.categories import Field as Field
+from fastnn._inputs.fields import Field as Field
 from fastnn._tables.roles import Roles
 
 
@@ -20,10 +20,14 @@ class Origin(NamedTuple):
     has_header: bool = False
     blank_rows: int = 0
     """How many stand between the rows of data."""
-    spellings: Mapping[int, str] = {}
+    spellings: Mapping[Any, str] = {}
     """How the labels that are codes, such as 02134, were typed."""
     carried: Mapping[str, Array] = {}
     """By the option that named it, a column as typed, with a value for each row of the file."""
+    notes: tuple[str, ...] = ()
+    """What the reader assumed, for the command to say."""
+    notation: tuple[str, str] | None = None
+    """The separator and the decimal mark, if the caller or the file's numbers settled the mark."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Table:
     Attributes
     ----------
     features : ndarray of shape (n, d)
-        float64, with text columns one-hot encoded, and NaN for any gaps that were kept.
+        float64, with text columns one-hot encoded, and NaN for any missing values that were kept.
     labels : ndarray of shape (n,), or None
         Numbers if all of them are numbers, and otherwise text.
     names : list of str
