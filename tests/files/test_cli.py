@@ -17,14 +17,15 @@ from command import EXTRAS, PETS, as_csv, in_subprocess
 from command import run as run
 
 import fastnn
-from fastnn._cli import demo
+from fastnn._cli import arguments, demo, frames
+from fastnn._inputs.encoding import fit_encoding
 
 pytest.importorskip("pandas")
 
 
 def test_a_file_shaped_like_wdbc_is_led_to_the_right_flags(run, rng):
     data = "".join(f"{rng.integers(1e5, 1e8)},{'MB'[i % 2]},{i % 2}.5,0.{i}1\n" for i in range(20))
-    assert re.search("fractions.* --label 1 .* --regress", run("validate d", 1, d=data)[1])
+    assert re.search("fractions.* --regress.* --label 1 ", run("validate d", 1, d=data)[1])
     assert "--drop 0" in run("validate d --label 1")[1]
     out, err = run("validate d --label 1 --drop 0")
     assert ("columns 2-3" in out, "Mean accuracy: 1.0000" in out, err) == (True, True, "")
@@ -63,7 +64,8 @@ def test_messages_name_flags_that_work(run, content, flag):
         ("validate wdbc --metric nearest", 2, "nan_euclidean"),
         ("validate wdbc --metric inner_product --weights distance", 1, "--metric inner_product"),
         ("validate wdbc --scoring r2", 1, "add --regress"),
-        ("validate wdbc --scoring roc_auc --folds 569", 1, "fewer --folds"),
+        ("validate wdbc --degrees", 1, "--metric haversine"),
+        ("validate wdbc --metric haversine", 1, "needs 2 features"),
         ("validate wdbc --class-weight 1:5", 2, "yes=5,no=1"),
         ("validate wdbc --class-weight M=5", 1, "the labels are '0', '1'"),
         ("validate wdbc --class-weight balanced --regress", 1, "is for classes"),
@@ -266,6 +268,60 @@ def test_users_text_stays_text(run):
 def test_no_separator_sets_a_formula_free(run, label):
     run("predict d d --decimal , -o out", d=f'x;kind\n1;"{label}"\n2;b\n3;b\n')
     assert Path("out").read_text().splitlines()[1] == f'"{label}"'
+
+
+def test_the_command_says_what_it_assumed(run):
+    data = "Pets\n" + PETS.replace(",", ";").replace("30", "30,5")
+    out, err = run("predict d d --drop id", d=data)
+    assert out.split() == ["kind", "cat", "cat", "dog", "dog"]
+    assert re.search("(?s)starts on line 2.*decimal mark is a comma", err)
+
+
+def test_codes_dates_and_hamming(run):
+    data = "zip,day,y\n100,2024-01-01,a\n900,2024-01-05,b\n500,2024-01-20,c\n"
+    out, err = run("predict d t --categorical zip", d=data, t="101,7 Jan 2024\n")
+    assert (out, "Dates, as days: day" in err) == ("b\n", True)
+    files = {"d": "blue,5,5,first\nred,1,1,second\n", "t": "blue,1,1\n"}
+    assert run("predict d t --no-header --metric hamming", **files)[0] == "second\n"
+
+
+@pytest.mark.parametrize("header", ["lat,lon", "Longitude,Latitude"])
+def test_places_in_degrees(run, header):
+    # Ten degrees of longitude are nearer than seven of latitude, this far north.
+    rows = [[60, 20, "east"], [53, 10, "south"], [60, 10, "?"]]
+    lines = [f"{a},{b},{y}\n" if header < "a" else f"{b},{a},{y}\n" for b, a, y in rows]
+    files = {"d": f"{header},y\n" + "".join(lines[:2]), "t": f"{header},y\n{lines[2]}"}
+    assert "pass --degrees" in run("predict d t --metric haversine", 1, **files)[1]
+    assert run("predict d t --metric haversine --degrees")[0] == "y\neast\n"
+
+
+def test_numbered_sections_are_classes_as_typed(run):
+    assert run("predict d d", d="1,1.1\n2,1.10\n")[0] == "1.1\n1.10\n"
+    assert run("predict d d", d="1,1.10\n2,1.5\n")[0] == "1.10\n1.5\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no /dev/stdout")
+def test_output_to_a_redirected_stream_is_appended(tmp_path):
+    (tmp_path / "d").write_text(PETS)
+    (tmp_path / "log").write_text("earlier\n")
+    command = [sys.executable, "-m", "fastnn", "predict", "d", "d", "-o", "/dev/stdout"]
+    with (tmp_path / "log").open("a") as log:
+        subprocess.run(command, cwd=tmp_path, stdout=log, check=True)
+    assert (tmp_path / "log").read_text().split() == ["earlier", "kind", "cat", "cat", "dog", "dog"]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_files_as_frames(run, has_record):
+    rows = "".join(f"{n};{'ab'[n % 2]};{n},5;0{n % 3};{n + 1}/01/2024\n" for n in range(30))
+    Path("a").write_text("n;y;x;zip;day\n" + rows.replace(";3,5;", ";;"))
+    Path("b").write_text(f"day,zip,x\n{'01/02/2024' if has_record else '2024-02-01'},02,\n")
+    options = arguments.parser().parse_args(["predict", "a", "b", "--label=y", "--categorical=zip"])
+    training = frames.load_frame(options)
+    features, encoding = fit_encoding(training.frame, "X", lenient=True)
+    np.testing.assert_array_equal(features[2:4], [[2.5, 0, 0, 1, 19725], [np.nan, 1, 0, 0, 19726]])
+    record = json.loads(json.dumps(training.record())) if has_record else None
+    test = frames.load_test_frame(options, encoding, np.array(["a", "b"]), record)
+    np.testing.assert_array_equal(encoding.transform(test.frame, "X"), [[np.nan, 0, 0, 1, 19754]])
 
 
 def test_similar(run):

@@ -186,3 +186,34 @@ def test_rows_past_the_widest_are_refused_unread():
 def test_a_missing_categorical_label_is_refused(frame):
     with pytest.raises(ValueError, match=r"missing .* at row 1"):
         fastnn.nn_classify(frame(["y"], x=[0, 1], y=["a", None]), [[0]])
+
+
+def vector_columns(rows):
+    pandas, polars, pyarrow = map(pytest.importorskip, ["pandas", "polars", "pyarrow"])
+    fixed = pyarrow.array(rows, pyarrow.list_(pyarrow.float32(), 2))
+    return [
+        pandas.Series(rows, index=range(5, 5 + len(rows))),
+        pandas.Series([row and np.array(row) for row in rows]),
+        pandas.Series(rows).to_numpy(),
+        pandas.Series(fixed, dtype=pandas.ArrowDtype(fixed.type)),
+        pandas.DataFrame({"embedding": rows}),
+        polars.Series(rows),
+        polars.Series(rows, dtype=polars.Array(polars.Float64, 2)),
+        fixed,
+        pyarrow.chunked_array([rows[:1], rows[1:]]),
+    ]
+
+
+def test_a_column_of_vectors_is_rows(backend):
+    rows = [[0.0, 0.0], [3.0, 4.0], [9.0, 9.0]]
+    for column in vector_columns(rows):
+        assert fastnn.search(column, [[3, 0]], 2).distances.tolist() == [[3, 4]]
+        assert fastnn.Index(rows).search(column).indices.tolist() == [[0], [1], [2]]
+        assert fastnn.nn_classify((column, list("abc")), column).tolist() == list("abc")
+        assert fastnn.tune_k(column, [0, 0, 1], [1], cv="loo").mean == pytest.approx([2 / 3])
+
+
+def test_a_missing_vector_is_refused():
+    for column in vector_columns([[0.0, 0.0], None, [1.0, 1.0]]):
+        with pytest.raises(ValueError, match="at row 1"):
+            fastnn.Index(column)

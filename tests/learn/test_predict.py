@@ -207,3 +207,37 @@ def test_distance_weights_do_not_depend_on_the_unit(backend, unit, size):
     y = np.array([10, 20, 90])
     expected = fastnn.nn_regress((X, y), [0], **options) * size
     assert fastnn.nn_regress((X * unit, y * size), [0], **options) == expected
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_rows_that_share_no_feature_with_the_query_have_no_vote(backend, weights):
+    X, query = [[np.nan, 1000], [1, np.nan], [np.nan, 7]], [[2, np.nan]]
+    options = {"k": 3, "metric": "nan_euclidean", "weights": weights}
+    assert fastnn.nn_regress((X, [1000, 10, 2000]), query, **options) == pytest.approx([10])
+    for class_weight in (None, {"a": 9}):
+        found = fastnn.nn_classify((X, list("aba")), query, class_weight=class_weight, **options)
+        assert found.tolist() == ["b"]
+
+
+def test_measurements_are_not_voted_on(rng):
+    X, y = rng.normal(size=(50, 2)), rng.normal(size=50)
+    for labels in (y, y.astype(str), y.astype(object)):
+        with pytest.raises(ValueError, match=r"fractions such as.*nn_regress"):
+            fastnn.nn_classify((X, labels), X, 3)
+    assert fastnn.nn_classify((X, y), X).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize(
+    "names", [("lon", "lat"), ("pickup_longitude", "pickup_latitude"), ("x", "startLat")]
+)
+def test_a_longitude_before_the_latitude_is_refused(names):
+    places = pytest.importorskip("pandas").DataFrame([[0.19, 1.05], [0.32, 1.04]], columns=names)
+    for call in (
+        lambda: fastnn.nn_classify((places, [0, 1]), [[1, 0]], metric="haversine"),
+        lambda: fastnn.nn_regress(([[1, 0]], [0]), places, metric="haversine"),
+        lambda: fastnn.tune_k(places, [0, 1], cv=2, metric="haversine"),
+    ):
+        with pytest.raises(ValueError, match="latitude first"):
+            call()
+    in_order = places[list(names[::-1])]
+    assert fastnn.nn_classify((in_order, [0, 1]), places, metric="haversine").tolist() == [0, 1]

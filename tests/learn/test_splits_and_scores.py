@@ -275,14 +275,10 @@ def test_labels_may_be_objects(selection, rng, box):
 
 @pytest.mark.parametrize("form", [np.array, np.float32, list, lambda y: y.astype(object)])
 @pytest.mark.parametrize(("rows", "digits"), [(10, 9), (900, 1)])
-def test_fractions_as_classes_get_a_warning(rng, form, rows, digits):
+def test_fractions_as_classes_are_refused(rng, form, rows, digits):
     X, y = rng.normal(size=(rows, 2)), form(rng.normal(size=rows).round(digits))
-    with pytest.warns(UserWarning, match='fractions such as.*task="regress"'):
+    with pytest.raises(ValueError, match=r'fractions such as.*task="regress"'):
         fastnn.tune_k(X, y, [1])
-    with pytest.warns(UserWarning, match="fractions such as.*nn_regress"):
-        fastnn.n_validator((X, y), 5, fastnn.nn_classify)
-    with pytest.warns(UserWarning, match="fractions such as.*nn_regress"):
-        fastnn.nn_classify((X, y), X[:1], 3)
 
 
 def test_prices_are_not_classes_but_half_stars_are(rng):

@@ -188,3 +188,22 @@ def test_a_classifier_may_abstain_with_text(p):
 def test_k_given_twice_is_blamed_on_the_classifier(table):
     with pytest.raises(TypeError, match=r"nn_classify.*multiple values"):
         fastnn.n_validator(table, 3, fastnn.nn_classify, 3, k=3)
+
+
+def test_a_regression_is_not_scored_by_accuracy(rng):
+    abalone = fastnn.datasets.load_abalone()[:200]
+    for data, classifier in [
+        (abalone, functools.partial(fastnn.nn_regress, k=1)),
+        (abalone, lambda training, test: fastnn.nn_regress(training, test, 11)),
+        (rng.normal(size=(50, 3)), fastnn.nn_classify),
+    ]:
+        with pytest.raises(ValueError, match=r'tune_k\(X, y, task="regress"\)'):
+            fastnn.n_validator(data, 5, classifier)
+
+
+def test_prices_draw_advice_and_numbered_classes_none(rng):
+    X, classes = rng.normal(size=(4340, 2)), rng.integers(445, size=4340)
+    with pytest.warns(fastnn.FastnnWarning, match="445 different values in 4340 rows") as caught:
+        prices = fastnn.n_validator((X, classes * 5000), 5, fastnn.nn_classify, random_state=0)
+    assert caught[0].filename == __file__
+    assert fastnn.n_validator((X, classes), 5, fastnn.nn_classify, random_state=0) == prices

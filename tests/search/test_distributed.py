@@ -356,3 +356,24 @@ def test_a_masked_label_is_placed_in_the_whole_array():
     y = da.from_array(np.ma.masked_equal(np.arange(8), 6), chunks=4)
     with pytest.raises(ValueError, match=r"training\[4:\] has a masked value at row 2"):
         compute(fastnn.distributed.nn_classify((X, y), [[0]]))
+
+
+def test_rows_that_share_no_feature_have_no_vote():
+    X = da.from_array(np.array([[np.nan, 1000], [1, np.nan], [np.nan, 7]]), chunks=1)
+    options = {"test": [[1, np.nan]], "k": 3, "metric": "nan_euclidean"}
+    means = fastnn.distributed.nn_regress((X, [1000, 10, 2000]), **options)
+    labels = fastnn.distributed.nn_classify((X, [1, 2, 1]), **options)
+    assert [found.tolist() for found in compute(means, labels)] == [[10], [2]]
+
+
+def test_rows_in_memory_are_encoded_and_checked_as_on_one_machine(rng):
+    training = [["blue", 5, 5, "first"], ["red", 1, 1, "second"]]
+    found = fastnn.distributed.nn_classify(training, [["blue", 1, 1]], metric="hamming")
+    assert compute(found)[0].tolist() == ["second"]
+    measured = rng.normal(size=(50, 3))
+    for training in (measured, da.from_array(measured)):
+        with pytest.raises(ValueError, match="not classes"):
+            compute(fastnn.distributed.nn_classify(training, [[0, 0]], 3))
+    places = pytest.importorskip("pandas").DataFrame({"lon": [0.2], "lat": [1.0]})
+    with pytest.raises(ValueError, match="latitude first"):
+        fastnn.distributed.search(places, [[1, 0]], metric="haversine")

@@ -173,8 +173,12 @@ def test_large_integers_that_float64_holds_are_accepted():
 def test_missing_value_in_a_frame():
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"a": [1.0, 2.0], "b": pd.array([1, None], dtype="Int64")})
-    with pytest.raises(ValueError, match="at row 1, column 1"):
+    with pytest.raises(ValueError, match="NaN at row 1, column"):
         fastnn.Index(frame)
+    for blank in (frame, frame.astype(float), pd.DataFrame({"a": [1, 2], "b": ["1", " "]})):
+        for training, test in [(blank, [[0, 0]]), (blank[:1], blank)]:
+            with pytest.raises(ValueError, match=r"row 1, .*column 'b'"):
+                fastnn.nn_classify((training, [0] * len(training)), test)
     with pytest.raises(ValueError, match=r"label .* at row 1"):
         fastnn.nn_classify(frame, [[0]])
 
@@ -184,6 +188,13 @@ def test_a_result_larger_than_memory_is_refused(monkeypatch):
     rows = np.zeros((20_000, 1))
     with pytest.raises(MemoryError, match=r"needs 6\.0 GiB.*fewer neighbours"):
         fastnn.search(rows, rows, len(rows))
+
+
+def test_a_sparse_matrix_with_too_many_rows_is_refused_unread():
+    tall = pytest.importorskip("scipy.sparse").coo_array(([1.0], ([0], [0])), shape=(2**31, 2))
+    for call in (fastnn.Index, fastnn.Index(ROWS).search):
+        with pytest.raises(ValueError, match="2,147,483,648 rows, and the limit"):
+            call(tall)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -87,6 +87,7 @@ def _add_model(sub: argparse.ArgumentParser) -> None:
     add("--scale", action="store_true", help="standardise the features")
     text = f"{', '.join(METRIC_NAMES)} (default: euclidean); nan_euclidean allows missing values"
     add("--metric", choices=METRIC_NAMES, default="euclidean", metavar="NAME", help=text)
+    add("--degrees", action="store_true", help="for haversine: places are in degrees, not radians")
     add("--weights", choices=WEIGHTS, default="uniform", help="of neighbours (default: uniform)")
     text = "balanced, or weights for the classes' votes, such as yes=5,no=1"
     add("--class-weight", type=_class_weight, metavar="W", help=text)

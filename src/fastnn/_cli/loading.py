@@ -12,6 +12,7 @@ import numpy as np
 from fastnn import datasets
 from fastnn._base.types import Floats
 from fastnn._cli.output import note
+from fastnn._cli.places import with_places
 from fastnn._contract.metric import as_metric
 from fastnn._tables.assembly import Rules
 from fastnn._tables.errors import TableError
@@ -54,33 +55,36 @@ def as_typed(table: Table, labels: list[Any]) -> list[Any]:
     return [spellings.get(label, str(label)) for label in labels] if spellings else labels
 
 
-def load_training(options: Namespace) -> Table:
+def load_training(options: Namespace, lenient: bool = False) -> Table:
     if _is_built_in(options.data):
         for name in _READING if "test" in options else _READING + _SHARED:
             if getattr(options, name) is not None:
                 flag = name.replace("_", "-")
                 raise ValueError(f"--{flag} is for files, and {options.data} is built in; omit it")
-        return _as_table(_BUILT_IN[options.data](), options.regress)
+        table = _as_table(_BUILT_IN[options.data](), options.regress)
+        return with_places(table, options.data, options)
     if not Path(options.data).expanduser().exists():
         raise ValueError(
             f"there is no file {options.data}; name a data file, or one of {', '.join(_BUILT_IN)}"
         )
     with _naming_flags(""):
         label = -1 if options.label is None else options.label
-        return _read(options, options.data, "", label, None)
+        return _read(options, options.data, "", label, None, lenient)
 
 
-def load_test(options: Namespace, training: Table) -> Table:
+def load_test(options: Namespace, training: Table, lenient: bool = False) -> Table:
     if options.test == "landsat" and _is_built_in(options.test) and options.data == "landsat":
         if options.id is not None:
             raise ValueError("--id is for files, and landsat is built in; omit it")
         return _as_table(datasets.load_landsat()[1], options.regress)
     with _naming_flags("test-"):
         label = {None: Label.IF_PRESENT, True: -1, False: None}[options.test_labels]
-        return _read(options, options.test, "test_", label, training)
+        return _read(options, options.test, "test_", label, training, lenient)
 
 
-def _read(options: Namespace, path: str, prefix: str, label: Any, like: Table | None) -> Table:
+def _read(
+    options: Namespace, path: str, prefix: str, label: Any, like: Table | None, lenient: bool
+) -> Table:
     def given(name: str, default: Any = None) -> Any:
         values = [
             getattr(options, prefix + name),
@@ -99,7 +103,8 @@ def _read(options: Namespace, path: str, prefix: str, label: Any, like: Table | 
     metric = as_metric(options.metric)
     rules = Rules(
         drop_incomplete=bool(options.drop_incomplete),
-        keep_incomplete=metric.allows_nan,
+        keep_incomplete=metric.allows_nan or (lenient and not options.drop_incomplete),
+        lenient=lenient,
         numeric_labels=options.regress,
         one_hot=not metric.counts_differences,
     )
@@ -116,7 +121,7 @@ def _read(options: Namespace, path: str, prefix: str, label: Any, like: Table | 
     )
     for assumption in table._origin.notes:
         note(assumption)
-    return table
+    return with_places(table, path, options)
 
 
 def _is_built_in(name: str) -> bool:

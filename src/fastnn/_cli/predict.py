@@ -24,11 +24,11 @@ from fastnn._cli.scoring import (
     score_text,
     with_class_weights,
 )
+from fastnn._inputs.labelled import encode
+from fastnn._learn.answers import class_votes, classify, regress
 from fastnn._learn.folds import Folds
 from fastnn._learn.model import Model
-from fastnn._learn.predict import votes_of
 from fastnn._learn.scoring import Scoring, UndefinedScoreError
-from fastnn._learn.voting import mean_target
 from fastnn._tables.table import Table
 
 
@@ -93,18 +93,21 @@ def _choose_k(
 def _answer(
     training: Table, labels: Array, test: Table, k: int, model: Model, scoring: Scoring, proba: bool
 ) -> Answers:
-    lists = model.nearest(training.features, test.features, k)
-    if model.metric.allows_nan and (count := np.count_nonzero(lists.keys[:, 0] == np.inf)):
+    rows, queries = training.features, test.features
+    # Each training feature has a value somewhere, so only an empty row shares none.
+    if model.metric.allows_nan and (count := np.count_nonzero(np.isnan(queries).all(axis=1))):
         note(
             f"warning: test rows that share no feature with any training row ({count} in all) "
             "are answered from the first training rows; fill them in, or disregard their answers"
         )
     if scoring.regress:
-        return Answers(mean_target(labels[lists.rows], model.weights_of(lists)))
-    classes, votes = votes_of(labels, lists, model)
+        return Answers(regress(model, rows, labels, queries, k))
     if not (proba or scoring.reads_probabilities):
-        return Answers(votes.winners(), classes.tolist())
-    refuse_huge_output(len(lists.rows) * len(classes))
+        classes = encode(labels)[0]
+        found = classify(model, rows, labels, queries, k)
+        return Answers(classes.searchsorted(found), classes.tolist())
+    classes, votes = class_votes(model, rows, labels, queries, k)
+    refuse_huge_output(len(queries) * len(classes))
     return Answers(votes.winners(), classes.tolist(), votes.probabilities())
 
 
@@ -152,7 +155,7 @@ def _note_score(
 ) -> None:
     truth, predicted = actual, answers.values
     if classes := answers.classes:
-        if labels.dtype.kind == "i" and actual.dtype.kind in "UO":  # a word, such as NA, is there
+        if labels.dtype.kind in "if" and actual.dtype.kind in "UO":  # a word, such as NA, is there
             classes = list(map(str, as_typed(training, classes)))
         codes = {label: code for code, label in enumerate(classes)}
         truth = np.array([codes.setdefault(x, len(codes)) for x in actual.tolist()], np.int64)

@@ -11,6 +11,8 @@ from fastnn._cli.loading import as_flag
 from fastnn._cli.output import note
 from fastnn._inputs.cells import is_number
 from fastnn._inputs.identifiers import is_named_like_identifier
+from fastnn._inputs.labelled import encode
+from fastnn._learn.classes import check_classes
 from fastnn._learn.model import Model
 from fastnn._tables.table import Table
 
@@ -101,13 +103,9 @@ def _review_classes(table: Table, labels: Array) -> None:
         f"{as_flag('label_column', text[0].handle)} for the text in {text[0].name}" if text else ""
     )
     choose = f"pass {other or '--label with the column of the classes'}"
-    if labels.dtype.kind == "f":
-        raise ValueError(
-            f"the label, {origin.label_name}, holds fractions such as "
-            f"{labels[(labels != np.rint(labels)).argmax()]}, which are not classes; "
-            f"{choose}, or --regress to predict numbers"
-        )
-    classes = np.unique(labels).tolist()
+    fix = f"pass --regress; to predict classes, {choose}"
+    check_classes(labels, origin.label_name, fix, held_out=True)
+    classes = encode(labels)[0].tolist()
     words = [label for label in classes if isinstance(label, str) and not is_number(label)]
     if 0 < len(words) <= len(classes) / 3:
         note(
@@ -118,11 +116,6 @@ def _review_classes(table: Table, labels: Array) -> None:
         note("warning: the label '?' is taken as a class; delete such rows if it means unknown")
     if len(classes) == 1:
         note(f"warning: every row has the same label; if {origin.label_name} is not it, {choose}")
-    elif len(classes) > max(20, len(labels) / 2):
-        note(
-            f"warning: {origin.label_name} has {len(classes)} classes in {len(labels)} rows; "
-            f"if they are not classes, {choose}, or --regress to predict numbers"
-        )
 
 
 def _is_identifier(name: str, values: Array) -> bool:

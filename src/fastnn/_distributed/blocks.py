@@ -2,7 +2,7 @@
 
 import math
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import dask.array as da
 import numpy as np
@@ -10,7 +10,9 @@ from dask.base import is_dask_collection
 
 from fastnn._base.types import Array
 from fastnn._contract.csr import Csr
+from fastnn._contract.metric import Metric
 from fastnn._inputs.columns import column_names
+from fastnn._inputs.encoding import Encoding
 from fastnn._inputs.features import Matrix, as_queries, as_training, slices
 from fastnn._inputs.labelled import (
     Labelled,
@@ -20,64 +22,91 @@ from fastnn._inputs.labelled import (
     split_labels,
     without_column,
 )
+from fastnn._learn.model import Model
 from fastnn._search.exact_index import batch_size
 
 Lazy: TypeAlias = Any  # a dask.array.Array, whose methods have no type annotations
 
 # Each task packs its training block and starts its queries without a threshold, so small blocks
-# are joined: up to these sizes, and only while the work stays spread over _FEWEST_TASKS.
-_WORTHWHILE_ELEMENTS = 2**22
-_WORTHWHILE_QUERIES = 2**14
-_FEWEST_TASKS = 8
-_MOST_ELEMENTS = 2**25
+# are joined: up to these sizes, and only while the work stays spread over _MIN_TASKS.
+_TARGET_BLOCK_ELEMENTS = 2**22
+_TARGET_BLOCK_QUERIES = 2**14
+_MIN_TASKS = 8
+_MAX_BLOCK_ELEMENTS = 2**25
 
 
-def training_blocks(values: Any, name: str) -> Lazy:
+def training_blocks(values: Any, name: str, metric: Metric | None = None) -> Lazy:
     if _is_lazy(values, name):
         as_training(_stand_in(values), name)
     else:
-        values = _from_memory(as_training(values, name), name)
+        values = _from_memory(as_training(values, name, metric), name)
     count, width = values.shape
-    worthwhile = min(_WORTHWHILE_ELEMENTS // width, count // _FEWEST_TASKS)
-    return _regrouped(values, worthwhile, _MOST_ELEMENTS // width)
+    target = min(_TARGET_BLOCK_ELEMENTS // width, count // _MIN_TASKS)
+    return _regrouped(values, target, _MAX_BLOCK_ELEMENTS // width)
 
 
-def query_blocks(values: Any, name: str, training: Lazy, k: int, labelled: bool = False) -> Lazy:
+def query_blocks(
+    values: Any, name: str, training: Lazy, k: int, metric: Metric, labelled: bool = False
+) -> Lazy:
     width = training.shape[1]
     if not _is_lazy(values, name):
-        values = _from_memory(as_queries(values, name, width, labelled), name)
+        values = _from_memory(as_queries(values, name, width, labelled, metric), name)
     as_queries(_stand_in(values), name, width, labelled)
     if not values.size:
         return _from_memory(np.empty((0, width)), name)
     if values.ndim == 1:
         values = values[None, :]
     # The training rows, as their own queries, must not be gathered in one task either.
-    fewest = _FEWEST_TASKS / (1 if values is training else training.numblocks[0])
-    worthwhile = min(_WORTHWHILE_QUERIES, len(values) // math.ceil(fewest))
-    return _regrouped(values, worthwhile, batch_size(width, k))
+    fewest = _MIN_TASKS / (1 if values is training else training.numblocks[0])
+    target = min(_TARGET_BLOCK_QUERIES, len(values) // math.ceil(fewest))
+    return _regrouped(values, target, batch_size(width, k))
 
 
-def labelled_blocks(training: Any, label_column: Any, name: str) -> Labelled:
+class Training(NamedTuple):
+    data: Labelled
     """Features and labels as Dask arrays that are cut at the same rows."""
+    encoding: Encoding | None = None
+    labels_in_memory: Array | None = None
+
+
+def labelled_blocks(training: Any, label_column: Any, name: str, model: Model) -> Training:
     if is_pair(training) and _is_lazy(training[1], name):
-        features, labels = training_blocks(training[0], name), training[1]
+        features, encoding = _encoded_blocks(training[0], name, model)
+        labels = training[1]
         as_labels(np.broadcast_to(False, labels.shape), len(features), name)  # checks the shape
-        labels = labels if labels.ndim == 1 else labels[:, 0]
-        return Labelled(features, labels.rechunk(features.chunks[:1]), column_names(training[0]))
+        labels = (labels if labels.ndim == 1 else labels[:, 0]).rechunk(features.chunks[:1])
+        return Training(Labelled(features, labels, column_names(training[0])), encoding)
     if not _is_lazy(training, name):
         if is_pair(training):
             _is_lazy(training[0], name)  # refuses an array whose rows cannot be counted
         data = split_labels(training, label_column, name)
-        features = training_blocks(data.features, name)
+        features, encoding = _encoded_blocks(data.features, name, model)
         labels = _as_lazy(data.labels, features.chunks[:1])
-        return data._replace(features=features, labels=labels)
+        return Training(data._replace(features=features, labels=labels), encoding, data.labels)
     split_labels(_stand_in(training), label_column, name)
     table = training_blocks(training, name)
     width = table.shape[1]
     column = label_position(label_column, width, None, name)
     chunks = (table.chunks[0], (width - 1,))
     features = table.map_blocks(_features_of, column, name, chunks=chunks, meta=table._meta)
-    return Labelled(features, table[:, column], None)
+    return Training(Labelled(features, table[:, column], None))
+
+
+def encoded_queries(values: Any, name: str, encoding: Encoding | None, metric: Metric) -> Any:
+    if encoding is None:
+        return values
+    if _is_lazy(values, name):
+        raise ValueError(
+            f"the training rows have text or dates, so {name} must be in memory too; compute it, "
+            "or encode both as numbers"
+        )
+    return encoding.transform(values, name, metric.allows_nan)
+
+
+def _encoded_blocks(values: Any, name: str, model: Model) -> tuple[Lazy, Encoding | None]:
+    """Rows in memory may have text and dates, as on one machine."""
+    rows, encoding = (values, None) if _is_lazy(values, name) else model.encoded(values, name)
+    return training_blocks(rows, name, model.metric), encoding
 
 
 def numbered(array: Lazy) -> list[tuple[int, Any]]:
@@ -92,14 +121,14 @@ def cut_at_multiples(array: Lazy, step: int) -> Lazy:
     return array.rechunk({0: tuple(np.diff(sorted(edges)).tolist())})
 
 
-def _regrouped(array: Lazy, worthwhile: int, most: int) -> Lazy:
-    """Blocks of whole rows: small ones joined up to `worthwhile` rows, and none above `most`."""
+def _regrouped(array: Lazy, target: int, most: int) -> Lazy:
+    """Blocks of whole rows: small ones joined up to `target` rows, and none above `most`."""
     heights, widths = array.chunks
     # Joining blocks that are split by column must not make them larger than the caller's own.
-    most = max(1, min(most, max(worthwhile, max(heights) * max(widths) // array.shape[1])))
+    most = max(1, min(most, max(target, max(heights) * max(widths) // array.shape[1])))
     sizes: list[int] = []
     for height in filter(None, heights):
-        if sizes and sizes[-1] + height <= min(worthwhile, most):
+        if sizes and sizes[-1] + height <= min(target, most):
             sizes[-1] += height
         else:
             even = math.ceil(height / math.ceil(height / most))
@@ -131,7 +160,7 @@ def _stand_in(array: Lazy) -> Array:
 def _from_memory(rows: Matrix, name: str) -> Lazy:
     if isinstance(rows, Csr):
         raise ValueError(f"{name} is sparse; use the single-machine call, or toarray()")
-    return _as_lazy(rows[:], (max(1, _MOST_ELEMENTS // rows.shape[1]), -1))
+    return _as_lazy(rows[:], (max(1, _MAX_BLOCK_ELEMENTS // rows.shape[1]), -1))
 
 
 def _as_lazy(array: Array, chunks: tuple[Any, ...]) -> Lazy:

@@ -7,11 +7,18 @@ import numpy as np
 from fastnn._backends.registry import _choice
 from fastnn._base.arguments import neighbour_count, one_of
 from fastnn._base.resources import as_threads
-from fastnn._distributed.blocks import Lazy, labelled_blocks, query_blocks, training_blocks
+from fastnn._distributed.blocks import (
+    Lazy,
+    Training,
+    encoded_queries,
+    labelled_blocks,
+    query_blocks,
+    training_blocks,
+)
 from fastnn._distributed.graph import Graph
 from fastnn._distributed.tasks import Job
 from fastnn._inputs.columns import column_names, in_training_order
-from fastnn._inputs.labelled import Labelled
+from fastnn._learn.classes import check_classes
 from fastnn._learn.model import Model, as_model
 from fastnn._search.checks import check_options
 from fastnn._search.exact_index import ALGORITHMS
@@ -57,9 +64,9 @@ def search(
     >>> dask.compute(*fastnn.distributed.search(data, [[6, 8]], k=2))
     (array([[0., 5.]]), array([[2, 1]]))
     """
-    rows = training_blocks(data, "data")
     own_rows = queries is None
     model = as_model(metric, p, threads=threads)._replace(progress=progress)
+    rows = training_blocks(data, "data", model.metric)
     job = _job(
         neighbour_count(k, len(rows) - own_rows),
         model,
@@ -69,7 +76,7 @@ def search(
         own_rows=own_rows,
     )
     queries = rows if own_rows else in_training_order(queries, "queries", column_names(data))
-    graph = Graph(job, rows, query_blocks(queries, "queries", rows, job.k))
+    graph = Graph(job, rows, query_blocks(queries, "queries", rows, job.k, model.metric))
     return Neighbors(
         graph.result(job.distances, dtype=np.float64, ndim=2),
         graph.result(job.indices, dtype=np.int64, ndim=2),
@@ -114,8 +121,8 @@ def nn_classify(
     >>> fastnn.distributed.nn_classify((X, ["cat", "dog"]), [[8, 7]]).compute().tolist()
     ['dog']
     """
-    data = labelled_blocks(training, label_column, "training")
     model = as_model(metric, p, weights, class_weight, scale, threads)
+    data = labelled_blocks(training, label_column, "training", model)
     return _predictions(data, test, k, model, regress=False)
 
 
@@ -150,16 +157,22 @@ def nn_regress(
     >>> fastnn.distributed.nn_regress(training, [[0.4]], k=2).compute()
     array([15.])
     """
-    data = labelled_blocks(training, label_column, "training")
     model = as_model(metric, p, weights, None, scale, threads)
+    data = labelled_blocks(training, label_column, "training", model)
     return _predictions(data, test, k, model, regress=True)
 
 
-def _predictions(data: Labelled, test: Any, k: int, model: Model, regress: bool) -> Lazy:
+def _predictions(training: Training, test: Any, k: int, model: Model, regress: bool) -> Lazy:
+    data, encoding, labels = training
     k = neighbour_count(k, len(data.features))
-    job = _job(k, model, data.features, ("training", "test"), regress=regress)
+    votes = k > 1 and not regress
+    if votes and labels is not None:
+        check_classes(labels, "training", "use nn_regress", held_out=False)
+    details = {"regress": regress, "checks_classes": votes and labels is None}
+    job = _job(k, model, data.features, ("training", "test"), **details)
     test = in_training_order(test, "test", data.names, data.label_name)
-    queries = query_blocks(test, "test", data.features, k, labelled=True)
+    test = encoded_queries(test, "test", encoding, model.metric)
+    queries = query_blocks(test, "test", data.features, k, model.metric, labelled=True)
     graph = Graph(job, data.features, queries, data.labels)
     dtype = np.float64 if regress else data.labels.dtype
     return graph.result(job.predictions, graph.classes, dtype=dtype, ndim=1)

@@ -14,10 +14,10 @@ from fastnn._contract.results import NO_ROW, NeighborLists
 from fastnn._inputs.features import as_queries, slices
 from fastnn._inputs.labelled import as_labels, as_targets, encode
 from fastnn._learn import scaling
-from fastnn._learn.classes import weights_by_class
+from fastnn._learn.answers import Classes, means, winners
+from fastnn._learn.classes import check_classes
 from fastnn._learn.model import Model
 from fastnn._learn.scaling import Scaler
-from fastnn._learn.voting import ClassWeights, Votes, mean_target, vote, weights_of
 from fastnn._search.checks import check_rows
 from fastnn._search.exact_index import ExactIndex, own_rows
 
@@ -29,11 +29,6 @@ class Lists(NamedTuple):
     """NaN pads a short list, since a real row's key may be infinite."""
     values: Array
     """The rows' numbers, or their labels: these travel with the keys, so no task needs them all."""
-
-
-class Classes(NamedTuple):
-    labels: Array
-    sizes: Ints
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,8 @@ class Job:
     algorithm: str = "auto"
     own_rows: bool = False
     regress: bool = False
+    checks_classes: bool = False
+    """The labels were not in memory, so the caller could not check that they are classes."""
 
     def search(
         self,
@@ -87,6 +84,8 @@ class Job:
         labels = as_labels(labels, len(rows), self.names[0], first_row)
         if self.regress:
             labels = as_targets(labels, self.names[0], first_row)
+        elif self.checks_classes and first_query == 0:
+            check_classes(labels, self.names[0], "use nn_regress", held_out=False)
         return Lists(keys, labels[found])
 
     def merge(self, parts: list[Lists]) -> Lists:
@@ -108,21 +107,12 @@ class Job:
 
     def predictions(self, lists: Lists, classes: Classes | None) -> Array:
         """`classes` are those of all the training rows, if they have weights."""
-        shares = weights_of(self.distances(lists), self.model.weights)
+        labels = lists.values.ravel()
+        places = np.arange(len(labels), dtype=np.int64).reshape(lists.values.shape)
+        found = NeighborLists(lists.keys.copy(), places)
         if self.regress:
-            return mean_target(lists.values, shares)
-        if classes is None:
-            places = np.arange(lists.values.size, dtype=np.int64).reshape(lists.values.shape)
-            return vote(lists.values.ravel(), places, shares)
-        codes = classes.labels.searchsorted(lists.values)
-        class_weight = self.model.class_weight
-        if isinstance(class_weight, dict):
-            by_class = ClassWeights(weights_by_class(class_weight, classes.labels)[codes])
-        else:
-            by_class = ClassWeights(classes.sizes[codes], np.divide)
-        votes = Votes(codes, len(classes.labels), shares, None, by_class)
-        winners: Array = classes.labels[votes.winners()]
-        return winners
+            return means(self.model, labels, found)
+        return winners(self.model, labels, found, classes)
 
     def classes(self, first_row: int, labels: Array) -> Classes:
         names, codes = encode(as_labels(labels, len(labels), self.names[0], first_row))

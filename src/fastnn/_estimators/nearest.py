@@ -136,4 +136,3 @@ class KNeighborsTransformer(NearestSearch, neighbors.KNeighborsTransformer):  # 
            [1., 0., 0.],
            [0., 4., 0.]])
     """
-

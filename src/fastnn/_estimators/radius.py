@@ -238,4 +238,3 @@ class RadiusNeighborsTransformer(RadiusSearch, neighbors.RadiusNeighborsTransfor
            [1., 0., 4.],
            [0., 4., 0.]])
     """
-

@@ -68,7 +68,9 @@ class Encoding(NamedTuple):
         return self.features(columns)
 
     def features(self, columns: Sequence[Column]) -> Floats:
-        """From one parsed column for each field that is not left out."""
+        """From one parsed column for each field, or for each that is not left out."""
+        if len(columns) > len(self._used):
+            columns = [c for c, field in zip(columns, self.fields, strict=True) if field.names]
         edges = np.cumsum([0, *(len(field.names) for field in self._used)]).tolist()
         features = np.empty((columns[0].size, edges[-1]))
         numeric = []
@@ -174,8 +176,7 @@ def fit_encoding(
     if not (allow_nan or lenient):
         _refuse_missing([column for _, column in parsed])
     encoding = fitted(parsed, lenient, one_hot)._replace(by_name=table.names is not None)
-    pairs = zip(parsed, encoding.fields, strict=True)
-    return encoding.features([each.column for each, field in pairs if field.names]), encoding
+    return encoding.features([column for _, column in parsed]), encoding
 
 
 def fitted(parsed: Sequence[Parsed], lenient: bool = False, one_hot: bool = True) -> Encoding:
@@ -210,11 +211,13 @@ def fitted(parsed: Sequence[Parsed], lenient: bool = False, one_hot: bool = True
 def encode_training(
     rows: Any, name: str, allow_nan: bool = False, one_hot: bool = True
 ) -> tuple[Any, Encoding | None]:
-    """`fit_encoding` if the rows need it. Plain numbers come back unconverted, with None."""
+    """`fit_encoding` if the rows need it. The encoding is None if they are just numbers."""
     rows, is_numeric = tabular.as_numbers_if_plain(rows, name)
     if is_numeric:
         return rows, None
-    return fit_encoding(rows, name, one_hot=one_hot, allow_nan=allow_nan)
+    features, encoding = fit_encoding(rows, name, one_hot=one_hot, allow_nan=allow_nan)
+    is_plain = all(field == Field(field.name, field.handle) for field in encoding.fields)
+    return features, None if is_plain else encoding
 
 
 def _refuse_missing(columns: Sequence[Column]) -> None:

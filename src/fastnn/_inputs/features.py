@@ -10,15 +10,18 @@ import numpy as np
 from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import LARGEST, Backend
 from fastnn._contract.csr import Csr
+from fastnn._contract.metric import Metric
 from fastnn._contract.rows import STORED_TYPES
+from fastnn._inputs.columns import column_names
 from fastnn._inputs.frames import frame_array, in_memory, is_frame, may_have_rounded
 from fastnn._inputs.numbers import as_float64, refuse_rounded
-from fastnn._inputs.sparse import check_scipy
+from fastnn._inputs.places import check_place_names
+from fastnn._inputs.sparse import MAX_ROWS, check_scipy
 from fastnn._inputs.vectors import holds_vectors, stacked
 
 CHUNK_ELEMENTS = 2**24
-MOST_ROWS_AT_ONCE = 2**31 - 2**17  # engines number rows, and their padding, in 32 bits
-MOST_FEATURES = 44_900_000
+MOST_ROWS_AT_ONCE = MAX_ROWS
+MAX_FEATURES = 44_900_000
 """With values up to LARGEST, a sum of this many squared differences is still finite."""
 _NATIVE = frozenset(STORED_TYPES)
 
@@ -66,8 +69,11 @@ def is_streamed(array: Array) -> bool:
     return isinstance(owner, mmap.mmap) or len(array) > MOST_ROWS_AT_ONCE
 
 
-def as_training(values: Any, name: str) -> Matrix:
+def as_training(values: Any, name: str, metric: Metric | None = None) -> Matrix:
+    """With the `metric`, a frame also gets the checks that need the names of its columns."""
     matrix = _as_matrix(values, name, None)
+    if metric is not None and matrix is not values:
+        _check_named(values, matrix, name, metric)
     if len(matrix) == 0:
         raise ValueError(f"{name} has no rows; pass at least one training row")
     if matrix.shape[1] == 0:
@@ -75,15 +81,19 @@ def as_training(values: Any, name: str) -> Matrix:
     return matrix
 
 
-def as_queries(values: Any, name: str, width: int, labelled: bool = False) -> Matrix:
+def as_queries(
+    values: Any, name: str, width: int, labelled: bool = False, metric: Metric | None = None
+) -> Matrix:
     """`labelled` says that the training rows came with labels, which `values` may still have."""
     matrix = _as_matrix(values, name, width)
     found = matrix.shape[1]
     if found != width:
-        fix = "pass the same features, one observation a row"
+        fix = "pass the same features, one observation per row"
         if labelled and found == width + 1:
             fix = f"if {name} still has the label column, remove it"
         raise ValueError(f"{name} has {found} features but the training rows have {width}; {fix}")
+    if metric is not None and matrix is not values:
+        _check_named(values, matrix, name, metric)
     return matrix
 
 
@@ -130,10 +140,31 @@ def check_values(
             f"{name} has {value:g} {place}: squares of values beyond {LARGEST:g} overflow "
             "float64; rescale the features"
         )
+    raise _not_finite(value, name, place)
+
+
+def _not_finite(value: float, name: str, place: str) -> ValueError:
     fix = "fill in or remove such values"
     if np.isnan(value):
-        raise ValueError(f"{name} has NaN {place}; {fix}, or use metric='nan_euclidean'")
-    raise ValueError(f"{name} has infinity {place}; {fix}")
+        return ValueError(
+            f"{name} has NaN {place}, a missing value; {fix}, or use metric='nan_euclidean'"
+        )
+    return ValueError(f"{name} has infinity {place}; {fix}")
+
+
+def _check_named(values: Any, matrix: Matrix, name: str, metric: Metric) -> None:
+    if (names := column_names(values)) is None or not isinstance(matrix, np.ndarray):
+        return
+    if metric.reads_places:
+        check_place_names(names, name)
+    if (
+        matrix.dtype.kind == "f"
+        and matrix.size
+        and not metric.allows_nan
+        and np.isnan(matrix.min())
+    ):
+        row, column = np.unravel_index(np.isnan(matrix).argmax(), matrix.shape)
+        raise _not_finite(np.nan, name, f"at row {row}, column {names[column]!r:.60}")
 
 
 def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
@@ -157,10 +188,10 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
             return array.reshape(0, 0)
         fix = "; for a single feature, use reshape(-1, 1)" if array.ndim == 1 else ""
         raise ValueError(
-            f"{name} must be a 2-D table of numbers with one observation a row, "
+            f"{name} must be a 2-D table of numbers with one observation per row, "
             f"but has shape {array.shape}{fix}"
         )
-    if array.shape[1] > MOST_FEATURES:
+    if array.shape[1] > MAX_FEATURES:
         raise _too_wide(name, f"{array.shape[1]:,} features")
     if is_streamed(array):
         return LazyRows(array, name)
@@ -175,7 +206,7 @@ def _from_scipy(values: Any, name: str) -> Csr:
     rows = (values.reshape(1, -1) if values.ndim == 1 else values).tocsr(copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()
-    if rows.nnz > MOST_FEATURES and (longest := np.diff(rows.indptr).max()) > MOST_FEATURES:
+    if rows.nnz > MAX_FEATURES and (longest := np.diff(rows.indptr).max()) > MAX_FEATURES:
         raise _too_wide(name, f"a row with {longest:,} stored features")
     numbers = _readable(rows.data[:, None], name)[:, 0].astype(np.float64, copy=False)
     return Csr(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), numbers, rows.shape[1])
@@ -183,8 +214,8 @@ def _from_scipy(values: Any, name: str) -> Csr:
 
 def _too_wide(name: str, what: str) -> ValueError:
     return ValueError(
-        f"{name} has {what}, and the limit is {MOST_FEATURES:,}, beyond which a distance can "
-        "overflow float64; pass fewer features, with one observation a row"
+        f"{name} has {what}, and the limit is {MAX_FEATURES:,}, beyond which a distance can "
+        "overflow float64; pass fewer features, with one observation per row"
     )
 
 

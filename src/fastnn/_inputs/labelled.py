@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastnn._base.arguments import is_whole
-from fastnn._base.types import Array, Floats, Ints
+from fastnn._base.types import Array, Floats
 from fastnn._inputs.columns import Names, column_names, named_columns
 from fastnn._inputs.features import LazyRows, as_array, is_streamed
 from fastnn._inputs.frames import cells_of, is_missing, refuse_lazy
+from fastnn._inputs.label_codes import encode as encode
 from fastnn._inputs.numbers import reaches_2_53
 
-_MOST_PADDING = 2**22
+_MAX_PADDING = 2**22
 
 
 class Labelled(NamedTuple):
@@ -139,7 +140,7 @@ def as_cells(values: Any, name: str) -> Array:
 def _text_type(texts: Sequence[str]) -> type:
     """NumPy pads text to its longest value, which one long label would make huge."""
     longest = max(map(len, texts), default=0)
-    return object if longest > 64 and longest * len(texts) > _MOST_PADDING else str
+    return object if longest > 64 and longest * len(texts) > _MAX_PADDING else str
 
 
 def as_labels(values: Any, count: int, name: str, first_row: int = 0) -> Array:
@@ -154,12 +155,12 @@ def as_labels(values: Any, count: int, name: str, first_row: int = 0) -> Array:
     if labels.shape != (count,):
         raise ValueError(
             f"{name} has {count} rows but its labels have shape {labels.shape}; "
-            "pass one label a row"
+            "pass one label per row"
         )
     may_hold_anything = labels.dtype.kind == "O" or hasattr(labels.dtype, "na_object")
     if labels.dtype.kind in "fmM":
         _refuse_missing(labels, ~np.isfinite(labels), name, first_row)
-    elif may_hold_anything and set(map(type, labels)) != {str}:
+    elif may_hold_anything and set(map(type, labels.tolist())) != {str}:
         missing = np.array([_is_missing(label) for label in labels])
         _refuse_missing(labels, missing, name, first_row)
     return labels
@@ -178,17 +179,6 @@ def as_targets(labels: Array, name: str, first_row: int = 0) -> Floats:
         ) from error
     _refuse_missing(targets, ~np.isfinite(targets), name, first_row)
     return targets
-
-
-def encode(labels: Array) -> tuple[Array, Ints]:
-    """The sorted classes, and each label's place among them."""
-    try:
-        classes, codes = np.unique(labels, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(
-            "the labels mix kinds that cannot be ordered, such as text and numbers; use one kind"
-        ) from error
-    return classes, codes.reshape(labels.shape)
 
 
 def _is_missing(label: Any) -> bool:

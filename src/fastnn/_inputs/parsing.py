@@ -40,7 +40,7 @@ def parse_training(column: Column, lenient: bool = False) -> Parsed:
         return Parsed(field._replace(date_order="ymd" if column.is_date else None), column)
     if dates.holds_dates(text):
         days, order = dates.text_days(column)
-        return Parsed(field._replace(date_order=order), column._replace(values=days))
+        return Parsed(field._replace(date_order=order), column._replace(values=days, is_date=True))
     found = decimal_mark(text.values) if column.decimal is None else None
     decimal = column.decimal or (found and found.mark) or "."
     numeric = _numeric_field(field._replace(decimal=decimal), text, lenient)
@@ -61,7 +61,7 @@ def parse_like(column: Column, field: Field) -> Column:
     if isinstance(column.values, Text):
         if field.date_order is None:
             return column._replace(values=text_numbers(column, field))
-        return column._replace(values=dates.text_days(column, field.date_order)[0])
+        return column._replace(values=dates.text_days(column, field.date_order)[0], is_date=True)
     if column.is_date != (field.kind == "date") and not column.missing().all():
         found, wanted = ("dates", "numbers") if column.is_date else ("numbers", "dates")
         place = column.place

@@ -9,6 +9,8 @@ import numpy as np
 from fastnn._base.types import Array
 from fastnn._contract.csr import Csr
 
+MAX_ROWS = 2**31 - 2**17  # engines number rows, and their padding, in 32 bits
+
 
 class _DamageError(Exception):
     """What is wrong with a matrix."""
@@ -21,6 +23,11 @@ def check_scipy(matrix: Any, name: str) -> None:
         return
     if matrix.ndim > 2:
         raise ValueError(f"{name} must be a 2-D table, but has shape {matrix.shape}")
+    if matrix.ndim == 2 and matrix.shape[0] > MAX_ROWS:  # converting it needs 8 bytes per row
+        raise ValueError(
+            f"{name} has {matrix.shape[0]:,} rows, and the limit for a sparse matrix is "
+            f"{MAX_ROWS:,}; split it, or check that it has one observation per row"
+        )
     try:
         _CHECKS[matrix.format](matrix)
     except _DamageError as damage:
@@ -115,7 +122,9 @@ def _check_dia(matrix: Any) -> None:
     _check_axes(matrix.data, 2)
     _check_whole(matrix.offsets)
     offsets = matrix.offsets.tolist()
-    _require(len(set(offsets)) == len(offsets) == len(matrix.data), "it needs an offset a diagonal")
+    _require(
+        len(set(offsets)) == len(offsets) == len(matrix.data), "it needs one offset per diagonal"
+    )
     # A diagonal may lie outside the matrix, but not so far that SciPy's 32-bit sums overflow.
     furthest = max(*matrix.shape, 2**30)
     _require(all(abs(offset) <= furthest for offset in offsets), "an offset is out of range")
@@ -124,7 +133,7 @@ def _check_dia(matrix: Any) -> None:
 def _check_lil(matrix: Any) -> None:
     for lists in (matrix.rows, matrix.data):
         _check_axes(lists, 1)
-        _require(len(lists) == matrix.shape[0], "it needs one list a row")
+        _require(len(lists) == matrix.shape[0], "it needs one list per row")
         _require(all(type(each) is list for each in lists), "a row is not a list")
     _require(
         list(map(len, matrix.rows)) == list(map(len, matrix.data)),

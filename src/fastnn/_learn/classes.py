@@ -1,7 +1,6 @@
-"""Weighing classes, and noticing labels that are not classes."""
+"""Weighing classes, and checking that labels are classes."""
 
 import math
-import warnings
 from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
@@ -9,13 +8,17 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from fastnn._base.advice import advise
 from fastnn._base.types import Array, Floats, Ints
+from fastnn._inputs.cells import is_number
 from fastnn._learn.voting import ClassWeights
 
 ClassWeight: TypeAlias = dict[Hashable, float] | Literal["balanced"] | None
 
-_SAMPLE = 500
+_SAMPLED_LABELS = 500
 _FEW_CLASSES = 20
+_FEW_FRACTIONS = 10
+_FEW_SCATTERED_NUMBERS = 50
 
 
 def as_class_weight(class_weight: Any) -> ClassWeight:
@@ -63,41 +66,64 @@ def class_weights_of(
     """The last two are the classes of all training rows and of the neighbours, as codes."""
     if class_weight is None:
         return None
+    return class_weights_by_size(class_weight, classes, np.bincount(training), neighbours)
+
+
+def class_weights_by_size(
+    class_weight: ClassWeight, classes: Array, sizes: Ints, neighbours: Ints
+) -> ClassWeights | None:
+    """`sizes` counts each class's training rows."""
+    if class_weight is None:
+        return None
     if class_weight == "balanced":
-        return ClassWeights(np.bincount(training)[neighbours], np.divide)
+        return ClassWeights(sizes[neighbours], np.divide)
     return ClassWeights(weights_by_class(class_weight, classes)[neighbours])
 
 
-def warn_if_continuous(labels: Array, name: str, fix: str, *, held_out: bool) -> None:
-    """Warn of many different fractions and, if rows are `held_out`, of labels that hardly repeat.
+def check_classes(labels: Array, name: str, fix: str, *, held_out: bool) -> None:
+    """Refuse labels that are measurements, and advise on those that may be.
 
-    A few fractions, such as ratings in half stars, are classes. Unless rows are held out, a label
-    for each row is a fair way to look rows up.
+    A few fractions, such as ratings in half stars, are classes. Labels that hardly repeat are a
+    fair way to look rows up, but cannot be predicted for rows that are `held_out`. `fix` completes
+    "to predict numbers, ...".
     """
-    kind = labels.dtype.kind
-    if not held_out and kind not in "fO":
-        return
-    sample = labels[:: 1 + len(labels) // _SAMPLE]
-    fractions: list[Any] = []
-    if kind == "f":
-        fractions = sample[sample != np.rint(sample)].tolist()
-    elif kind == "O":
-        fractions = [x for x in sample if isinstance(x, float | np.floating | Decimal) and x % 1]
-    if len(set(fractions)) > min(_FEW_CLASSES, max(2, len(sample) / 2)):
-        cause = f"are fractions such as {fractions[0]}"
-    elif held_out and _hardly_repeat(sample) and _hardly_repeat(labels):
-        cause = "hardly ever repeat"
-    else:
-        return
-    warnings.warn(
-        f"the labels of {name} {cause}, yet each different one is taken as a class; "
-        f"to predict numbers, {fix}",
-        stacklevel=3,
-    )
-
-
-def _hardly_repeat(labels: Array) -> bool:
+    sample = labels[:: 1 + len(labels) // _SAMPLED_LABELS]
     try:
-        return len(set(labels.tolist())) > max(_FEW_CLASSES, 0.9 * len(labels))
+        distinct = set(sample.tolist())
     except TypeError:  # labels need only be comparable
-        return False
+        return
+    if len(distinct) <= 2:
+        return
+    numbers = _as_numbers(distinct)
+    fractions = sorted(number for number in numbers if number % 1)
+    are_mostly_distinct = len(fractions) > max(2, len(sample) / 2)
+    subject, remedy = f"the labels of {name}", f"to predict numbers, {fix}"
+    if len(fractions) > _FEW_CLASSES or (held_out and are_mostly_distinct):
+        raise ValueError(
+            f"{subject} are fractions such as {fractions[0]}, which are not classes; {remedy}"
+        )
+    if len(fractions) > _FEW_FRACTIONS or are_mostly_distinct:
+        cause = f"are fractions such as {fractions[0]}"
+    elif len(distinct) <= _FEW_CLASSES:
+        return
+    else:
+        count = len(set(labels.tolist()))
+        cause = f"have {count} different values in {len(labels)} rows"
+        # Classes are numbered consecutively, whereas amounts such as prices are scattered.
+        are_scattered = (
+            count > _FEW_SCATTERED_NUMBERS and numbers and max(numbers) - min(numbers) > 2 * count
+        )
+        if held_out and count > len(labels) / 2:
+            cause = f"hardly ever repeat (they {cause})"
+        elif not are_scattered:
+            return
+    advise(f"{subject} {cause}, yet each different one is taken as a class; {remedy}")
+
+
+def _as_numbers(labels: set[Any]) -> list[float]:
+    """Empty unless all the labels are numbers, or text that spells them."""
+    for label in labels:
+        is_text = isinstance(label, str)
+        if not (is_number(label, ".") if is_text else isinstance(label, float | Real | Decimal)):
+            return []
+    return [label if isinstance(label, int) else float(label) for label in labels]

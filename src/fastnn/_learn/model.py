@@ -8,8 +8,10 @@ from fastnn._base.types import Floats, Ints
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric, as_metric
 from fastnn._contract.results import NeighborLists
+from fastnn._inputs.columns import column_names
 from fastnn._inputs.encoding import Encoding, encode_training
 from fastnn._inputs.features import LazyRows, Matrix, as_training, slices
+from fastnn._inputs.places import check_place_names
 from fastnn._learn.classes import ClassWeight, as_class_weight
 from fastnn._learn.scaling import standardised
 from fastnn._learn.voting import WEIGHTS, weights_of
@@ -43,14 +45,16 @@ class Model(NamedTuple):
         return index.nearest(queries, k, name="test", skip=skip, progress=self.progress)
 
     def weights_of(self, lists: NeighborLists) -> Floats | None:
-        """Uses up the keys of `lists`."""
-        if self.weights == "uniform":
+        """Overwrites the keys of `lists`."""
+        if self.weights == "uniform" and not self.metric.allows_nan:
             return None
         return weights_of(self.metric.report(lists.keys), self.weights)
 
     def encoded(self, features: Any, name: str) -> tuple[Any, Encoding | None]:
         """Training rows with their text and dates encoded as the metric needs."""
         metric = self.metric
+        if metric.reads_places:
+            check_place_names(column_names(features), name)
         return encode_training(features, name, metric.allows_nan, not metric.counts_differences)
 
     def checked_rows(self, features: Any, name: str) -> Matrix:
@@ -75,7 +79,7 @@ def as_model(
 
 def checked_features(features: Any, name: str, metric: Metric = _EUCLIDEAN) -> Matrix:
     """Checked before any shuffle, so that an error names the row as the caller knows it."""
-    rows = as_training(features, name)
+    rows = as_training(features, name, metric)
     check_options(metric, "auto", rows.shape[1], isinstance(rows, Csr), name)
     if isinstance(rows, LazyRows):
         for part in slices(len(rows), 2**16):

@@ -4,13 +4,12 @@ from typing import Any
 
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Array, Floats
-from fastnn._contract.results import NeighborLists
 from fastnn._inputs.columns import in_training_order
-from fastnn._inputs.features import as_queries, as_training
-from fastnn._inputs.labelled import Labelled, as_targets, encode, split_labels
-from fastnn._learn.classes import class_weights_of, warn_if_continuous
+from fastnn._inputs.features import Matrix, as_queries, as_training
+from fastnn._inputs.labelled import Labelled, as_targets, split_labels
+from fastnn._learn.answers import classify, regress
+from fastnn._learn.classes import check_classes
 from fastnn._learn.model import Model, as_model
-from fastnn._learn.voting import Votes, mean_target, vote
 
 
 def nn_classify(
@@ -31,8 +30,8 @@ def nn_classify(
     Parameters
     ----------
     training : array, list or DataFrame of shape (n, d + 1), or tuple (X, y)
-        Features with labels, which may be text. A DataFrame's text and categorical features are
-        one-hot encoded.
+        Features with labels, which may be text. Text and categorical features are one-hot
+        encoded, ordered categories become ranks, and dates become days.
     test : array, list or DataFrame of shape (m, d) or (d,)
         Features alone. Named columns are matched by name.
     k : int, default 1
@@ -41,7 +40,8 @@ def nn_classify(
         The position or name of the labels in `training`. Errors number the other columns as
         `test` has them.
     metric : str, default "euclidean"
-        As in `search`. With "nan_euclidean", features may have missing values.
+        As in `search`. With "nan_euclidean", features may have missing values, and a row that
+        shares no feature with the test row has no vote.
     p : float, default 2
         The power of the "minkowski" metric.
     weights : {"uniform", "distance"}, default "uniform"
@@ -66,14 +66,10 @@ def nn_classify(
     """
     data = split_labels(training, label_column, "training")
     model = as_model(metric, p, weights, class_weight, scale, threads)
-    lists = _neighbours(data, test, k, model)
+    rows, queries, k = _checked(data, test, k, model)
     if k > 1:  # one neighbour's label is a fair answer even for numbers
-        warn_if_continuous(data.labels, "training", "use nn_regress", held_out=False)
-    if class_weight is None:
-        return vote(data.labels, lists.rows, model.weights_of(lists))
-    classes, votes = votes_of(data.labels, lists, model)
-    winners: Array = classes[votes.winners()]
-    return winners
+        check_classes(data.labels, "training", "use nn_regress", held_out=False)
+    return classify(model, rows, data.labels, queries, k)
 
 
 def nn_regress(
@@ -110,8 +106,8 @@ def nn_regress(
     numeric = data.labels.dtype.kind in "biuf"
     targets = data.labels if numeric else as_targets(data.labels, "training")
     model = as_model(metric, p, weights, None, scale, threads)
-    lists = _neighbours(data, test, k, model)
-    return mean_target(targets[lists.rows], model.weights_of(lists))
+    rows, queries, k = _checked(data, test, k, model)
+    return regress(model, rows, targets, queries, k)
 
 
 def NNclassifier(training: Any, test: Any, *, label_column: int | str = -1) -> Array:
@@ -135,19 +131,11 @@ def NNclassifier(training: Any, test: Any, *, label_column: int | str = -1) -> A
     return nn_classify(training, test, label_column=label_column)[:, None]
 
 
-def votes_of(labels: Array, lists: NeighborLists, model: Model) -> tuple[Array, Votes]:
-    """The sorted classes of all the training `labels`, and the neighbours' votes for them."""
-    classes, codes = encode(labels)
-    offered = codes[lists.rows]
-    by_class = class_weights_of(model.class_weight, classes, codes, offered)
-    return classes, Votes(offered, len(classes), model.weights_of(lists), None, by_class)
-
-
-def _neighbours(data: Labelled, test: Any, k: int, model: Model) -> NeighborLists:
+def _checked(data: Labelled, test: Any, k: int, model: Model) -> tuple[Matrix, Matrix, int]:
     features, encoding = model.encoded(data.features, "training")
-    rows = as_training(features, "training")
+    rows = as_training(features, "training", model.metric)
     k = neighbour_count(k, len(rows))
     test = in_training_order(test, "test", data.names, data.label_name)
     if encoding is not None:
         test = encoding.transform(test, "test", model.metric.allows_nan)
-    return model.nearest(rows, as_queries(test, "test", rows.shape[1], labelled=True), k)
+    return rows, as_queries(test, "test", rows.shape[1], labelled=True, metric=model.metric), k

@@ -12,7 +12,7 @@ from fastnn._base.arguments import neighbour_count, one_of
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._inputs.features import Matrix
 from fastnn._inputs.labelled import as_labels, as_targets, encode
-from fastnn._learn.classes import warn_if_continuous, weights_by_class
+from fastnn._learn.classes import check_classes, weights_by_class
 from fastnn._learn.folds import Folds
 from fastnn._learn.held_out import held_out_neighbours, held_out_votes
 from fastnn._learn.model import Model, as_model
@@ -144,7 +144,7 @@ def tune_k(
     rows = model.checked_rows(X, "X")
     labels = as_labels(y, len(rows), "y")
     if not regress:
-        warn_if_continuous(labels, "y", 'pass task="regress"', held_out=True)
+        check_classes(labels, "y", 'pass task="regress"', held_out=True)
     splits = as_folds(cv, X, labels, groups, random_state)
     return tune(rows, labels, ks, splits, model, as_scoring(scoring, regress))[0]
 

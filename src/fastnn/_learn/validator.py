@@ -11,24 +11,23 @@ import numpy as np
 
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Array, Ints
-from fastnn._contract.metric import as_metric
+from fastnn._contract.metric import METRIC_NAMES, as_metric
 from fastnn._inputs.labelled import (
     Labelled,
     as_cells,
-    encode,
     is_pair,
     label_position,
     split_labels,
 )
 from fastnn._inputs.numbers import NotNumericError
-from fastnn._learn.classes import warn_if_continuous
+from fastnn._learn.answers import classify
+from fastnn._learn.classes import check_classes
 from fastnn._learn.folds import Folds
-from fastnn._learn.held_out import held_out_neighbours, held_out_votes
 from fastnn._learn.model import as_model, checked_features
-from fastnn._learn.predict import NNclassifier, nn_classify
-from fastnn._learn.voting import vote
+from fastnn._learn.predict import NNclassifier, nn_classify, nn_regress
 
 _OWN_KEYWORDS = frozenset({"k", "metric", "p", "weights", "class_weight", "scale", "threads"})
+_SCORE_A_REGRESSION = 'score nn_regress with tune_k(X, y, task="regress")'
 
 
 def n_validator(
@@ -52,7 +51,7 @@ def n_validator(
     p : int
         The number of folds, from 2 to n.
     classifier : callable
-        Called once a fold as ``classifier(training, test, *args, **kwargs)``. `training` has
+        Called once per fold as ``classifier(training, test, *args, **kwargs)``. `training` has
         the form of `data`, and `test` has no labels. It returns shape (m,) or (m, 1).
     *args
         Passed to `classifier`.
@@ -70,6 +69,12 @@ def n_validator(
     float
         The mean of the p accuracies.
 
+    Raises
+    ------
+    ValueError
+        If the labels or the predictions are measurements, for which accuracy has no meaning.
+        ``tune_k(task="regress")`` scores a regression.
+
     Examples
     --------
     >>> wdbc = fastnn.datasets.load_wdbc()
@@ -82,11 +87,12 @@ def n_validator(
         )
     labelled = split_labels(data, label_column, "data")
     folds = Folds.shuffled(len(labelled.labels), p, random_state, "p")
-    fix = 'use nn_regress, and score it with tune_k(X, y, task="regress")'
-    warn_if_continuous(labelled.labels, "data", fix, held_out=True)
     function, keywords = classifier, kwargs
     if type(classifier) is functools.partial and not classifier.args:
         function, keywords = classifier.func, classifier.keywords | kwargs
+    if function is nn_regress:
+        raise _not_a_classifier("nn_regress predicts numbers")
+    check_classes(labelled.labels, "data", _SCORE_A_REGRESSION, held_out=True)
     if (function is NNclassifier and not args and not keywords) or (
         function is nn_classify
         and len(args) + ("k" in keywords) <= 1
@@ -106,17 +112,18 @@ def n_validator(
 
 def _by_one_search(data: Labelled, folds: Folds, k: int = 1, **options: Any) -> Array:
     k, model = neighbour_count(k, folds.fewest_training_rows), as_model(**options)
-    lists = held_out_neighbours(model.checked_rows(data.features, "data"), folds, k, model)
-    if model.class_weight is None:
-        return vote(data.labels, lists.rows, model.weights_of(lists))
-    classes, codes = encode(data.labels)
-    winners: Array = classes[held_out_votes(classes, codes, folds, lists, model).winners()]
-    return winners
+    return classify(model, model.checked_rows(data.features, "data"), data.labels, folds, k)
+
+
+def _not_a_classifier(cause: str) -> ValueError:
+    return ValueError(
+        f"{cause}, but n_validator measures accuracy, which is for classes; {_SCORE_A_REGRESSION}"
+    )
 
 
 def _check_if_numbers(features: Any, metric: Any) -> None:
     """Another classifier may well read text or images, so only a table of numbers is checked."""
-    allows_nan = isinstance(metric, str) and metric == "nan_euclidean"
+    allows_nan = isinstance(metric, str) and metric in METRIC_NAMES and as_metric(metric).allows_nan
     if len(features.shape) == 2 if hasattr(features, "shape") else np.ndim(features[0]) == 1:
         with contextlib.suppress(NotNumericError):
             checked_features(features, "data", as_metric(metric if allows_nan else "euclidean"))
@@ -127,7 +134,7 @@ def _fold_by_fold(
     labelled: Labelled,
     label_column: int | str,
     folds: Folds,
-    classify: Callable[[Any, Any], Any],
+    predict: Callable[[Any, Any], Any],
 ) -> Array:
     features, paired = labelled.features, is_pair(data)
     if isinstance(data, list | tuple) and not paired:
@@ -138,17 +145,24 @@ def _fold_by_fold(
     for fold in range(len(folds.sizes)):
         training, test = folds.training(fold), folds.test(fold)
         known = tuple(_take(part, training) for part in data) if paired else _take(data, training)
-        answer = as_cells(classify(known, _take(features, test)), "the classifier's answer")
+        answer = as_cells(predict(known, _take(features, test)), "the classifier's answer")
         if answer.shape not in ((len(test),), (len(test), 1)):
             raise ValueError(
                 f"classifier returned shape {answer.shape} for {len(test)} test rows; it must "
-                f"return one label a row, as ({len(test)},) or ({len(test)}, 1)"
+                f"return one label per row, as ({len(test)},) or ({len(test)}, 1)"
             )
         answers.append(answer.ravel())
     # If only some folds answer with text, NumPy would turn the others' numbers into text too.
     is_mixed = len({answer.dtype.kind for answer in answers}) > 1
     predicted = np.concatenate(answers, dtype=object if is_mixed else None)
-    if set(labelled.labels.tolist()).isdisjoint(predicted.tolist()):
+    labels, found = set(labelled.labels.tolist()), set(predicted.tolist())
+    means = [x for x in found - labels if isinstance(x, float) and x % 1 > 0]
+    if means and all(isinstance(label, int | float) for label in labels):
+        raise _not_a_classifier(
+            f"classifier predicts {min(means):g}, which is not a label (check label_column="
+            f"{label_column!r} if it is not a regressor)"
+        )
+    if labels.isdisjoint(found):
         raise ValueError(
             f"none of the classifier's predictions (such as {predicted.tolist()[0]!r:.40}) is a "
             f"label of data; check that it reads the labels from label_column={label_column!r}"

@@ -14,15 +14,17 @@ from fastnn._inputs.labelled import encode
 
 WEIGHTS = ("uniform", "distance")
 NO_WINNER = -1
-_SMALL_TABLE = 2**18
+_MAX_UNCOMPACTED_CELLS = 2**18
 
 
 def weights_of(distances: Floats, weights: str, starts: Ints | None = None) -> Floats | None:
-    """None for uniform weights.
+    """Each neighbour's weight, or None if all weigh the same.
 
-    Neighbours at distance 0 take all of a query's weight. If all are at infinity, they share it.
+    A neighbour at infinity shares no feature with its query, so it has no say, unless all of that
+    query's neighbours are at infinity. With "distance", neighbours at 0 take all the weight.
     """
-    if weights == "uniform":
+    farthest = distances[:, -1:] if starts is None else distances
+    if weights == "uniform" and not np.isinf(farthest).any():
         return None
     if starts is None:
         nearest = distances[:, :1]
@@ -30,6 +32,8 @@ def weights_of(distances: Floats, weights: str, starts: Ints | None = None) -> F
         lengths = np.diff(starts)
         filled = lengths > 0
         nearest = np.minimum.reduceat(distances, starts[:-1][filled]).repeat(lengths[filled])
+    if weights == "uniform":
+        return np.where((distances < np.inf) | (nearest == np.inf), 1.0, 0.0)
     # 1 / distance, times a power of two that brings a query's largest weight to about 1. That
     # changes no bit of a vote or a mean, except that they stay within the range of float64.
     # The exponent of infinity depends on the C library, and is not used.
@@ -151,7 +155,7 @@ def compacted(cells: Ints, size: int) -> tuple[Ints, Ints | None]:
 
     The second result is then the old number of each cell that is left, and otherwise None.
     """
-    if size <= _SMALL_TABLE or size <= 4 * len(cells):
+    if size <= _MAX_UNCOMPACTED_CELLS or size <= 4 * len(cells):
         return cells, None
     used, places = np.unique(cells, return_inverse=True)
     return places, used

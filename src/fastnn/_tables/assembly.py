@@ -36,6 +36,8 @@ class Rules(NamedTuple):
     """A label column with missing values is ignored."""
     one_hot: bool = True
     """If not, a column of categories is one feature, as the Hamming distance needs."""
+    lenient: bool = False
+    """Read for the encoder's lenient mode, in which any feature may be missing."""
 
 
 def assemble(
@@ -66,14 +68,17 @@ def assemble(
     if like is None:
         features, notes = _without_unnamed(body, roles.features)
         roles = roles._replace(features=features)
-        parsed = [parse_training(body.column(c, c in categorical)) for c in roles.features]
+        parsed = [
+            parse_training(body.column(c, c in categorical), rules.lenient) for c in roles.features
+        ]
         columns = [each.column for each in parsed]
     else:
         pairs = zip(roles.features, like._origin.fields, strict=True)
         columns = [parse_like(body.column(position), field) for position, field in pairs]
     missing = {c: column.missing() for c, column in zip(roles.features, columns, strict=True)}
-    if rules.keep_incomplete:  # but a training column needs some value
-        missing = {c: rows for c, rows in missing.items() if like is None and rows.all()}
+    if rules.keep_incomplete:
+        needs_values = like is None and not rules.lenient
+        missing = {c: rows for c, rows in missing.items() if needs_values and rows.all()}
     if label is not None:
         if rules.numeric_labels:
             body.columns[label] = labels.as_targets(body.column(label))
@@ -89,9 +94,9 @@ def assemble(
 
     if like is None:
         parsed = [each._replace(column=c) for each, c in zip(parsed, columns, strict=True)]
-        encoding = fitted(parsed, one_hot=rules.one_hot)
+        encoding = fitted(parsed, rules.lenient, rules.one_hot)
     else:
-        encoding = Encoding(like._origin.fields)
+        encoding = Encoding(like._origin.fields, rules.lenient)
     found = labels.Labels(None)
     if label is not None:
         found = labels.read_labels(body.column(label).at(rows), known)
@@ -106,6 +111,7 @@ def assemble(
         {k: np.array(c.values, object)[c.codes] for k, c in typed.items() if isinstance(c, Text)},
         (*source.notes, *notes, *found.notes),
         (source.separator, source.decimal) if source.knows_decimal else None,
+        tuple(columns) if rules.lenient else (),
     )
     return Table(encoding.features(columns), found.values, encoding.names, origin)
 

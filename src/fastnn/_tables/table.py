@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fastnn._base.types import Array, Floats
+from fastnn._inputs.fields import Column
 from fastnn._inputs.fields import Field as Field
 from fastnn._tables.roles import Roles
 
@@ -28,6 +29,8 @@ class Origin(NamedTuple):
     """What the reader assumed, for the command to say."""
     notation: tuple[str, str] | None = None
     """The separator and the decimal mark, if the caller or the file's numbers settled the mark."""
+    columns: tuple[Column, ...] = ()
+    """In the lenient mode, the feature columns before they were encoded."""
 
 
 @dataclass(frozen=True, eq=False)
