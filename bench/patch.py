@@ -11,7 +11,7 @@ from bench.radius import median_distance
 from bench.timing import THREADS, TOY, added_mib, best_time, sized, timed
 
 ROUNDS = 1 if TOY else 5
-SECONDS_A_ROUND = 0.02
+SECONDS_PER_ROUND = 0.02
 
 
 def gaussians(count, width=30):
@@ -19,7 +19,7 @@ def gaussians(count, width=30):
     return np.ascontiguousarray(data[:, :-1]), data[:, -1].astype(np.int64)
 
 
-def with_gaps(rows):
+def with_missing_values(rows):
     return np.where(np.random.default_rng(0).random(rows.shape) < 0.1, np.nan, rows)
 
 
@@ -29,7 +29,7 @@ def outliers(library=neighbors):
 
 
 def imputer(library=impute):
-    return partial(library.KNNImputer().fit_transform, with_gaps(gaussians(20_000)[0]))
+    return partial(library.KNNImputer().fit_transform, with_missing_values(gaussians(20_000)[0]))
 
 
 def dbscan(count, width):
@@ -116,6 +116,11 @@ def late(model, method, *args):
     return lambda: getattr(model, method)(*args)
 
 
+def fit_and_search(model, rows):
+    """The patch prepares the rows in a fit's first two searches, which a best time would hide."""
+    return model.fit(rows).kneighbors(rows[:1])
+
+
 def small_calls():
     """Calls where the patch has least to gain, and calls on each side of the rules in costs.py."""
     rng = np.random.default_rng(0)
@@ -131,11 +136,16 @@ def small_calls():
         (500, 30, (1, 100)),
         (50_000, 30, (1, 4, 16)),
         (3000, 500, (1, 8, 64)),
+        (200_000, 15, (1, 100)),
+        (20, 30, (1, 50_000)),
     ]:
         rows, model = fitted(count, width)
         for size in batches:
-            call = late(model, "kneighbors", rows[:size] + 0.1)
+            call = late(model, "kneighbors", np.resize(rows, (size, width)) + 0.1)
             yield f"`kneighbors`, {count:,} x {width}, {size:,} at a time", call
+    for count, width in [(50_000, 2), (50_000, 30), (3000, 500)]:
+        rows, model = fitted(count, width)
+        yield f"`fit` and one query, {count:,} x {width}", partial(fit_and_search, model, rows)
     for width in (2, 30):
         rows, model = fitted(3000, width)
         for k in (256, 1000):
@@ -177,9 +187,12 @@ def small_calls():
         neighbors.RadiusNeighborsClassifier(20, p=1, outlier_label=0),
     ):
         yield f"`{model}`, 300 x 20", partial(model.fit(rows, labels).predict, rows)
-    gaps = with_gaps(rows)
-    yield "`KNNImputer`, 300 x 20", partial(impute.KNNImputer().fit_transform, gaps)
-    yield "`KNNImputer`, one row", late(impute.KNNImputer().fit(gaps), "transform", gaps[:1])
+    incomplete = with_missing_values(rows)
+    yield "`KNNImputer`, 300 x 20", partial(impute.KNNImputer().fit_transform, incomplete)
+    yield (
+        "`KNNImputer`, one row",
+        late(impute.KNNImputer().fit(incomplete), "transform", incomplete[:1]),
+    )
     for count, centres in [(300, 3), (100_000, 8), (20_000, 64), (20_000, 256)]:
         rows, _ = gaussians(count, 10)
         call = partial(metrics.pairwise_distances_argmin, rows, rows[:centres])
@@ -192,9 +205,9 @@ def small_times():
     for name, call in small_calls():
         plain, patched = [], []
         for _ in range(ROUNDS):
-            plain.append(best_time(call, SECONDS_A_ROUND))
+            plain.append(best_time(call, SECONDS_PER_ROUND))
             with fastnn.patch_sklearn():
-                patched.append(best_time(call, SECONDS_A_ROUND))
+                patched.append(best_time(call, SECONDS_PER_ROUND))
         times[name] = min(plain), min(patched)
     return times
 

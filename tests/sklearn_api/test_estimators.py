@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from importlib.util import find_spec
 
 import numpy as np
 import oracle
@@ -332,12 +333,20 @@ def test_too_many_neighbours():
 
 
 @pytest.mark.parametrize(
-    "X", [np.array([[2**53 + 1]]), pd.DataFrame({"time": [2**53 + 1], "size": [0.5]})]
+    "X",
+    [
+        np.array([[2**53 + 1]]),
+        np.array([[2**53 + 1]], dtype=object),
+        pd.DataFrame({"time": [2**53 + 1], "size": [0.5]}),
+    ],
 )
-def test_rounded_integers_get_a_warning(X):
-    model = fastnn.NearestNeighbors(n_neighbors=1)
-    for call in (model.fit, model.kneighbors):
-        with pytest.warns(UserWarning, match="X has integers beyond"):
+def test_integers_that_would_be_rounded_are_refused(X):
+    zeros = np.zeros(X.shape) if isinstance(X, np.ndarray) else X * 0
+    model = fastnn.NearestNeighbors(n_neighbors=1).fit(zeros)
+    calls = [model.fit, model.kneighbors, fastnn.KNNImputer().fit]
+    calls += [fastnn.KNNImputer().fit(zeros).transform, model.radius_neighbors]
+    for call in calls:
+        with pytest.raises(ValueError, match="subtract an offset"):
             call(X)
 
 
@@ -371,3 +380,119 @@ fastnn.KNeighborsClassifier
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "fastnn-exact[sklearn]" in run.stderr.splitlines()[-1]
+
+
+NAN = np.nan
+INCOMPARABLE = [[NAN, 1000], [1, NAN], [NAN, 7]]
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance", None, np.ones_like])
+@pytest.mark.parametrize(("kind", "reach"), [("KNeighbors", 3), ("RadiusNeighbors", np.inf)])
+def test_rows_that_share_no_feature_do_not_vote(backend, kind, reach, weights):
+    params, query = {"metric": "nan_euclidean", "weights": weights}, [[2, NAN]]
+    if callable(weights) and kind != "KNeighbors":
+        params["weights"] = lambda lists: [1] * len(lists)
+    regressor = getattr(fastnn, f"{kind}Regressor")(reach, **params)
+    assert regressor.fit(INCOMPARABLE, [1000, 10, 2000]).predict(query).tolist() == [10]
+    both = regressor.fit(INCOMPARABLE, [[1000, 5], [10, 6], [2000, 7]]).predict(query)
+    assert both.tolist() == [[10, 6]]
+    classifier = getattr(fastnn, f"{kind}Classifier")(reach, **params).fit(INCOMPARABLE, [*"aba"])
+    assert classifier.predict(query).tolist() == ["b"]
+    assert classifier.predict_proba(query).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_a_row_of_nan_gets_what_the_functions_give(backend, weights):
+    params, query = {"metric": "nan_euclidean", "weights": weights}, [[NAN, NAN], [1, 1]]
+    training = INCOMPARABLE, [1000, 10, 2000]
+    for kind, function in [("Regressor", fastnn.nn_regress), ("Classifier", fastnn.nn_classify)]:
+        found = getattr(fastnn, f"KNeighbors{kind}")(2, **params).fit(*training).predict(query)
+        assert np.isfinite(found).all()
+        np.testing.assert_array_equal(found, function(training, query, 2, **params))
+
+
+def test_an_outlier_score_needs_comparable_rows():
+    model = fastnn.LocalOutlierFactor(2, metric="nan_euclidean", novelty=True)
+    rows = [[0, 0], [1, 0], [0, 2], [NAN, NAN]]
+    with pytest.raises(ValueError, match="row 3 of X shares a feature with fewer than 2"):
+        model.fit(rows)
+    with pytest.raises(ValueError, match="NaN"):  # scikit-learn's own check of new rows
+        model.fit(rows[:3]).predict(rows)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [list, tuple, np.array, pd.Series, pd.Categorical, lambda y: np.array(y, dtype=object)],
+)
+def test_text_labels_are_never_sorted_in_full(rng, monkeypatch, wrap):
+    rows, labels = rng.random((400, 2)), wrap(rng.choice(["b", "ccc", "a"], 400).tolist())
+    expected = neighbors.KNeighborsClassifier().fit(rows, labels)
+    sizes, unique = [], np.unique
+
+    def spy(values, *args, **kwargs):
+        sizes.append(np.size(values) * np.asarray(values).dtype.hasobject)
+        return unique(values, *args, **kwargs)
+
+    monkeypatch.setattr(np, "unique", spy)
+    found = fastnn.KNeighborsClassifier().fit(rows, labels)
+    assert max(sizes) < 10
+    np.testing.assert_array_equal(found.classes_, expected.classes_, strict=True)
+    np.testing.assert_array_equal(found.predict(rows), expected.predict(rows), strict=True)
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        found.fit(rows[1:], labels)
+
+
+AFTER_INTELS_PATCH = """
+import sklearnex, pytest
+sklearnex.patch_sklearn()
+import fastnn
+
+times, query = [[1.7e9 + seconds] for seconds in (0, 3, 7, 12)], [[1.7e9 + 8]]
+for name in "NearestNeighbors KNeighborsClassifier KNeighborsRegressor LocalOutlierFactor".split():
+    model = getattr(fastnn, name)(n_neighbors=2, algorithm="brute").fit(times, [0, 0, 1, 1])
+    assert model.kneighbors(query)[1].tolist() == [[2, 3]], name
+with pytest.warns(fastnn.FastnnWarning, match="sklearnex has replaced"):
+    fastnn.patch_sklearn()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not find_spec("sklearnex"), reason="needs scikit-learn-intelex")
+def test_another_librarys_patch_does_not_reach_the_classes():
+    subprocess.run([sys.executable, "-c", AFTER_INTELS_PATCH], check=True)
+
+
+def test_a_fit_that_bypasses_fastnn_is_an_error(monkeypatch):
+    model = fastnn.NearestNeighbors(n_neighbors=1).fit([[5], [0]])
+    monkeypatch.setattr(neighbors.NearestNeighbors, "fit", lambda self, X, y=None: self)
+    with pytest.raises(RuntimeError, match="never reached fastnn"):
+        model.fit([[0], [5]])
+    assert model.kneighbors([[1]])[1].tolist() == [[1]]
+
+
+def test_a_column_of_vectors_is_taken_as_rows(rng):
+    rows = rng.random((9, 4))
+    vectors = pd.Series(list(rows))
+    found = fastnn.NearestNeighbors().fit(vectors).kneighbors(vectors[:3])
+    oracle.assert_same(found, oracle.search(rows, rows[:3], 5))
+
+
+def test_places_with_the_longitude_first_are_refused():
+    places = pd.DataFrame({"lon": [10.75, 18.07], "lat": [59.91, 59.33]}).map(np.radians)
+    model = fastnn.NearestNeighbors(n_neighbors=1, metric="haversine")
+    with pytest.raises(ValueError, match="latitude first"):
+        model.fit(places)
+    with pytest.raises(ValueError, match="latitude first"):
+        fastnn.kneighbors_graph(places, 1, metric="haversine")
+    in_order = places[["lat", "lon"]]
+    assert round(6371 * model.fit(in_order).kneighbors()[0][0, 0]) == 416
+    with pytest.raises(ValueError, match="latitude first"):
+        model.fit(in_order.to_numpy()).kneighbors(places)
+
+
+def test_a_blank_cell_is_located_by_its_columns_name():
+    frame = pd.DataFrame({"age": [30.0, 40], "weight": [70, NAN]})
+    model = fastnn.NearestNeighbors(n_neighbors=1).fit(frame[:1])
+    for call in (model.fit, model.kneighbors):
+        with pytest.raises(ValueError, match="row 1, column 'weight'"):
+            call(frame)

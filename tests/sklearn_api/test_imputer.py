@@ -63,7 +63,7 @@ def test_donors_far_down_the_list(backend, rng, monkeypatch, columns, masked):
         return nearest(*args, **kwargs)
 
     monkeypatch.setattr(ExactIndex, "nearest", spy)
-    monkeypatch.setattr(donors, "_NEIGHBOURS_AT_ONCE", 200)
+    monkeypatch.setattr(donors, "_NEIGHBOURS_PER_BATCH", 200)
     found = fastnn.KNNImputer().fit_transform(data)
     np.testing.assert_allclose(found, imputed(data, data, 5, "uniform"))
     assert any(searches) == masked
@@ -126,3 +126,20 @@ def test_there_is_no_matrix_of_distances(backend, rng):
     tracemalloc.stop()
     assert not np.isnan(filled).any()
     assert peak < 3000 * 3000 * 2
+
+
+@pytest.mark.parametrize("add_indicator", [False, True])
+def test_an_empty_column_is_kept_in_a_frame(add_indicator):
+    frame = pd.DataFrame({"a": [1, np.nan, 3], "empty": np.nan, "c": [1.0, 2, 9]})
+    model = fastnn.KNNImputer(n_neighbors=1, keep_empty_features=True, add_indicator=add_indicator)
+    found = model.set_output(transform="pandas").fit_transform(frame)
+    assert found.iloc[:, :3].to_dict("list") == {"a": [1, 1, 3], "empty": [0] * 3, "c": [1, 2, 9]}
+    assert len(found.columns) == 3 + 2 * add_indicator
+
+
+def test_a_subclass_keeps_its_own_way_of_imputing():
+    class Sevens(fastnn.KNNImputer):
+        def _calc_impute(self, dist_pot_donors, *args):
+            return np.full(len(dist_pot_donors), 7.0)
+
+    assert Sevens().fit_transform([[0, 1], [1, np.nan]])[1, 1] == 7

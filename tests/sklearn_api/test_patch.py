@@ -1,9 +1,9 @@
-"""`patch_sklearn` and `fastnn run`: the same results as scikit-learn, and nothing left behind."""
+"""`patch_sklearn`: the same results as scikit-learn, and nothing left behind."""
 
+import gc
 import logging
 import pickle
-import subprocess
-import sys
+import weakref
 
 import joblib
 import numpy as np
@@ -16,8 +16,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.neighbors import _base, _classification
 
 import fastnn
-from fastnn._cli import main
 from fastnn._estimators import costs
+from fastnn._search.exact_index import ExactIndex
 
 _rng = np.random.default_rng(2)
 WIDE, QUERIES = _rng.random((300, 16)), _rng.random((40, 16))
@@ -142,10 +142,27 @@ def test_the_answer_is_fastnns(backend, eager, rng):
         oracle.assert_same(model.kneighbors(), oracle.search(rows, None, 5))
 
 
+class Farthest(NEAREST):
+    def _kneighbors_reduce_func(self, dist, *args, **kwargs):
+        return super()._kneighbors_reduce_func(-dist, *args, **kwargs)
+
+
+class Sevens(impute.KNNImputer):
+    def _calc_impute(self, dist_pot_donors, *args):
+        return np.full(len(dist_pot_donors), 7.0)
+
+
 LEFT = {
     "metric": lambda: NEAREST(metric="canberra").fit(NARROW).kneighbors(),
     "precomputed": lambda: NEAREST(metric="precomputed").fit(WIDE @ WIDE.T).kneighbors(),
     "tree": lambda: NEAREST().fit(neighbors.KDTree(NARROW, metric="manhattan")).kneighbors(NARROW),
+    "tree of a model": lambda: NEAREST().fit(NEAREST(p=1).fit(NARROW)).kneighbors(NARROW),
+    "tree of another power": lambda: NEAREST(p=4).fit(NEAREST(p=3).fit(NARROW)).kneighbors(),
+    "cosine on a tree": lambda: NEAREST(metric="cosine").fit(NEAREST().fit(NARROW)).kneighbors(),
+    "own reduction": lambda: Farthest(metric="cosine").fit(WIDE).kneighbors(QUERIES),
+    "own imputation": lambda: Sevens().fit_transform(GAPS),
+    "large integers": lambda: NEAREST(p=1).fit(2**60 + Y[:, None] + [0] * 16).kneighbors()[0],
+    "huge imputer": lambda: impute.KNNImputer().fit_transform(GAPS[:9] * 1e151) / 1e151,
     "huge": lambda: NEAREST(p=1).fit(NARROW * 1e200).kneighbors(return_distance=False),
     "tiny": lambda: NEAREST().fit(NARROW * 1e-153).kneighbors(return_distance=False),
     "degrees": lambda: NEAREST(metric="haversine").fit(NARROW[:, :2] * 90).kneighbors(),
@@ -178,7 +195,12 @@ def test_what_fastnn_cannot_answer_stays_with_scikit_learn(eager, log, name):
         lambda model: model.kneighbors(SPARSE[:, :3]),
         lambda model: model.kneighbors(NARROW, k=3),
         lambda model: model.radius_neighbors(NARROW, 1, False, True),
+        lambda model: model.radius_neighbors(NARROW, "far"),
+        lambda model: model.set_params(n_jobs=0).kneighbors(NARROW),
+        lambda model: NEAREST().fit(model).kneighbors(WIDE),
+        lambda model: NEAREST(metric="haversine", algorithm="brute").fit(NARROW).kneighbors(),
         lambda model: impute.KNNImputer().fit(GAPS).transform(NARROW),
+        lambda model: impute.KNNImputer().transform(GAPS),
     ],
 )
 def test_errors_are_scikit_learns_own(eager, call):
@@ -198,19 +220,114 @@ def test_the_imputer_still_gives_frames(eager):
         pd.testing.assert_frame_equal(model.transform(frame), expected)
 
 
+@pytest.mark.parametrize("error", [ValueError, TypeError])
+@pytest.mark.parametrize("name", ["kneighbors", "vote, p=1", "radius", "argmin", "KNNImputer"])
+def test_a_bug_in_fastnn_is_not_hidden(eager, monkeypatch, name, error):
+    def fail(*args, **kwargs):
+        raise error("a bug")
+
+    monkeypatch.setattr(ExactIndex, "nearest", fail)
+    monkeypatch.setattr(ExactIndex, "within", fail)
+    with fastnn.patch_sklearn(), pytest.raises(error, match="a bug"):
+        CALLS[name]()
+
+
+def test_incomparable_rows_count_as_in_scikit_learn(eager):
+    rows, queries = [[np.nan, 1000], [1, np.nan], [np.nan, 7]], [[1, np.nan]]
+    model = neighbors.KNeighborsRegressor(3, metric="nan_euclidean").fit(rows, [1000, 10, 2000])
+    expected = model.predict(queries), model.kneighbors(queries)[0]
+    with fastnn.patch_sklearn():
+        assert_close((model.predict(queries), model.kneighbors(queries)[0]), expected)
+
+
 @compiled_only
-def test_calls_that_would_be_slower_are_left_alone(log, rng):
-    rows = rng.random((40_000, 2))
-    model = NEAREST().fit(rows)
+@pytest.mark.parametrize("size", [1, 1000])
+def test_only_the_model_and_the_radius_decide_who_answers(log, rng, size):
+    rows = rng.random((10_000, 2))
+    queries = rows[:size]
     with fastnn.use_backend(fastnn.available_backends()[0]), fastnn.patch_sklearn():
-        model.kneighbors(rows[:20_000])
-        model.radius_neighbors(rows[:20_000], 0.001)
-        model.kneighbors(rows[:300])
-        model.radius_neighbors(rows[:1], np.inf)
-        NEAREST().fit(rows[:1000]).radius_neighbors(rows[:1000], 2, return_distance=False)
+        for params in ({}, {"algorithm": "brute"}, {"metric": "haversine"}):
+            model = NEAREST(**params).fit(rows)
+            model.kneighbors(queries, 300)
+            for radius in (0.01, 0.3, 0.001, 0.4):
+                model.radius_neighbors(queries, radius, return_distance=False)
+        for centres in (100, 3):
+            metrics.pairwise_distances_argmin(queries, rows[:centres])
         with fastnn.use_backend("numpy"):
-            model.kneighbors(rows[:20_000], 1)
-    assert [message.endswith(": fastnn") for message in log.messages] == [True] * 2 + [False] * 4
+            model.kneighbors(queries)
+    taken = [message.endswith(": fastnn") for message in log.messages]
+    assert taken == [True, True, False, True, False] * 3 + [True, False, False]
+
+
+@compiled_only
+@pytest.mark.parametrize(
+    ("shape", "wrap"),
+    [((20_000, 2), np.asarray), ((3000, 200), np.asarray), ((3000, 200), sparse.csr_matrix)],
+)
+def test_tied_neighbours_do_not_depend_on_the_batch(rng, shape, wrap):
+    rows = rng.integers(0, 3, (20, shape[1]))[rng.integers(0, 20, shape[0])].astype(float)
+    queries, expected = wrap(rows[:100]), oracle.search(rows, rows[:3], 5)
+    model = NEAREST().fit(wrap(rows))
+    with fastnn.use_backend(fastnn.available_backends()[0]), fastnn.patch_sklearn():
+        for size in (3, 100, 3, 1):
+            found = [part[:3] for part in model.kneighbors(queries[:size])]
+            oracle.assert_same(found, [part[:size] for part in expected])
+
+
+@pytest.fixture
+def built(monkeypatch):
+    """A weak reference to each index that is built."""
+    references, build = [], ExactIndex.__init__
+
+    def spy(index, *args, **kwargs):
+        references.append(weakref.ref(index))
+        build(index, *args, **kwargs)
+
+    monkeypatch.setattr(ExactIndex, "__init__", spy)
+    return references
+
+
+@pytest.mark.parametrize("rows", [NARROW, WIDE, SPARSE], ids=["tree", "brute", "sparse"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_prepared_rows_last_as_long_as_the_model_and_are_not_in_it(eager, built, rows, metric):
+    metric = "cosine" if rows is SPARSE and metric == "manhattan" else metric
+    model = neighbors.KNeighborsClassifier(metric=metric).fit(rows, Y)
+    expected = model.predict_proba(rows[:5])
+    stored = pickle.dumps(model)
+    with fastnn.patch_sklearn():
+        for _ in range(5):
+            assert_close(model.predict_proba(rows[:5]), expected)
+    assert pickle.dumps(model) == stored
+    gc.collect()
+    assert [index() is not None for index in built] == [False, True]
+    del model
+    gc.collect()
+    assert built[1]() is None
+
+
+@pytest.mark.parametrize("shape", [(300, 16), (300, 3), (70_000, 2)])
+@pytest.mark.parametrize("refit", [False, True])
+def test_changed_rows_are_followed(backend, eager, rng, shape, refit):
+    rows, query = rng.random(shape), np.full((1, shape[1]), 0.5)
+    model = NEAREST().fit(rows)
+    with fastnn.patch_sklearn():
+        for _ in range(3):
+            model.kneighbors(query)
+        # Without a new fit, a large tree's rows are only sampled.
+        rows[7 if refit or len(rows) == 300 else slice(None, None, 2)] = 0.5
+        if refit:
+            model.fit(rows)
+        for _ in range(3):
+            oracle.assert_same(model.kneighbors(query), oracle.search(rows, query, 5))
+
+
+def test_a_tree_that_copied_its_rows_keeps_them(eager):
+    rows = NARROW.astype(np.float32)
+    model = NEAREST().fit(rows)
+    expected = model.kneighbors(NARROW)
+    rows[:] = 0
+    with fastnn.patch_sklearn():
+        assert_close(model.kneighbors(NARROW), expected)
 
 
 def test_unpatching_restores_every_name():
@@ -251,13 +368,16 @@ def test_a_model_fitted_under_the_patch_is_plain_scikit_learn(eager, rows):
     [
         lambda patch: patch.delattr(_classification, "RadiusNeighborsClassMode"),
         lambda patch: patch.setattr(impute.KNNImputer, "transform", lambda self, X, more: X),
+        lambda patch: patch.setattr(
+            _classification.ArgKminClassMode, "is_usable_for", lambda X, Y, metric, more: True
+        ),
         lambda patch: patch.setattr(_base.NeighborsBase, "_fit", lambda self, X: self),
     ],
 )
 def test_other_internals_get_a_warning_and_no_patch(monkeypatch, change):
     change(monkeypatch)
     original = _base.KNeighborsMixin.kneighbors
-    with pytest.warns(UserWarning, match="is left unpatched"):
+    with pytest.warns(fastnn.FastnnWarning, match="is left unpatched"):
         fastnn.patch_sklearn()
     assert _base.KNeighborsMixin.kneighbors is original
     assert not is_patched()
@@ -274,34 +394,3 @@ def test_what_joblibs_workers_get():
         assert not in_a_worker(backend="loky")
         pytest.importorskip("joblib", "1.5")
         assert in_a_worker(backend="loky", initializer=fastnn.patch_sklearn)
-
-
-def test_run_behaves_like_python(tmp_path):
-    (tmp_path / "beside.py").write_text("from sklearn.neighbors import NearestNeighbors\n")
-    (tmp_path / "job.py").write_text(
-        "import logging, sys\n"
-        "from beside import NearestNeighbors\n"
-        "logging.basicConfig(level='INFO', stream=sys.stdout, format='%(name)s')\n"
-        "NearestNeighbors(n_neighbors=1).fit([[0], [1]]).kneighbors()\n"
-        "print(__name__, *sys.argv[1:])\n"
-        "raise KeyError('its own')\n"
-    )
-    command = [sys.executable, "-m", "fastnn", "run", tmp_path / "job.py", "--", "-h", "run"]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.stdout.splitlines() == ["fastnn.sklearn", "__main__ -- -h run"]
-    assert (run.returncode, run.stderr.splitlines()[-1]) == (1, "KeyError: 'its own'")
-
-
-def test_run_passes_on_the_exit_status(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [])
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    (tmp_path / "job.py").write_text("import sys; sys.exit(int(sys.argv[1]))")
-    with pytest.raises(SystemExit, match="7"):
-        main(["run", str(tmp_path / "job.py"), "7"])
-
-
-def test_run_names_a_missing_script(tmp_path, capsys):
-    assert main(["run", str(tmp_path / "absent.py")]) == 1
-    assert "absent.py: No such file" in capsys.readouterr().err
-    assert main(["run"]) == 2
-    assert not is_patched()

@@ -1,10 +1,12 @@
 """scikit-learn's neighbour estimators with fastnn's search, and the patch for its own.
 
-Subclasses: base.py fits an index and storage.py pickles; nearest.py, radius.py, unsupervised.py and
-imputer.py (with donors.py) hold the classes, and graphs.py the two functions.
+The classes are in nearest.py, radius.py, unsupervised.py and imputer.py (with donors.py), and the
+two functions in graphs.py. base.py fits an index, labels.py encodes `y`, and storage.py pickles.
+Parents come from scikit-learn's private modules, because other libraries replace the public names.
 
-The patch: patch.py swaps a few of scikit-learn's names for the functions of routing.py, which ask
-costs.py whether a call is worth taking.
+The patch: patch.py swaps a few of scikit-learn's names for the functions of routing.py. These keep
+each model's index in prepared.py, and hand a call back through declining.py if fastnn cannot answer
+it, or if costs.py finds that it would not gain. workers.py extends the patch to joblib's workers.
 
 Both use arguments.py for parameters and input, and ragged.py for the results of a radius search.
 """

@@ -1,17 +1,17 @@
 """What the estimators of `sklearn.neighbors` share: fitting, checking queries and pickling."""
 
-import warnings
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.neighbors import BallTree, KDTree
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from fastnn._backends.registry import current_backend
-from fastnn._base.types import Array, Ints
+from fastnn._base.advice import advise
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.metric import Metric, as_metric
 from fastnn._estimators.arguments import (
     can_search,
@@ -21,11 +21,12 @@ from fastnn._estimators.arguments import (
     threads_for,
     validated,
 )
+from fastnn._estimators.labels import checked_labels, encoded_classes
 from fastnn._estimators.storage import Stored
 from fastnn._inputs.columns import Names, column_names, in_training_order
-from fastnn._inputs.features import Matrix, as_array, as_queries, as_training
-from fastnn._inputs.labelled import as_labels
-from fastnn._inputs.numbers import reaches_2_53
+from fastnn._inputs.features import Matrix, as_queries, as_training
+from fastnn._inputs.vectors import stacked
+from fastnn._learn.voting import mean_target
 from fastnn._search.exact_index import ALGORITHMS, ExactIndex, own_rows
 
 _TREES = {"ball_tree": BallTree, "kd_tree": KDTree}
@@ -38,6 +39,32 @@ class Estimator(Stored):
     _columns: Names = None
     """Column names that are not text, which scikit-learn would match by position."""
     _tree_was_given = False
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Prepare the training rows for searching.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, d)
+            The training rows, which are copied.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with self._unchanged_on_error():
+            self._awaits_fit = True  # until `_fit` is called
+            super().fit(X, y)
+            if "_awaits_fit" in vars(self):
+                raise RuntimeError(
+                    f"{type(self).__name__}.fit never reached fastnn, so the neighbours would not "
+                    "be exact. Another library or base class has replaced scikit-learn's fit; "
+                    "undo its patch, or leave that class out"
+                )
+        return self
 
     def _validate_params(self) -> None:
         if self.metric != "inner_product":
@@ -59,17 +86,11 @@ class Estimator(Stored):
 
     def _fit(self, X: Any, y: Any = None) -> Self:
         """The step of the parent's `fit` that follows its check of the parameters."""
-        _refuse_missing_labels(y)
-        before = vars(self).copy()
-        try:
-            if isinstance(X, BaseEstimator):
-                self._fit_rows_of(X, y)
-            else:
-                self._fit_in_place(X, y)
-        except BaseException:
-            # Old rows with new labels would give wrong answers.
-            self.__dict__ = before
-            raise
+        self.__dict__.pop("_awaits_fit", None)
+        if isinstance(X, BaseEstimator):
+            self._fit_rows_of(X, y)
+        else:
+            self._fit_in_place(X, y)
         return self
 
     def _fit_rows_of(self, source: Any, y: Any) -> None:
@@ -85,6 +106,7 @@ class Estimator(Stored):
             self.feature_names_in_ = names
 
     def _fit_in_place(self, X: Any, y: Any) -> None:
+        X, labels = stacked(X, "X"), checked_labels(y)
         for name in ("_index", "_columns", "_tree_was_given"):
             self.__dict__.pop(name, None)
         if isinstance(X, BallTree | KDTree):
@@ -97,24 +119,30 @@ class Estimator(Stored):
         if metric is None:
             super()._fit(X, y)
             return
-        if self.__sklearn_tags__().target_tags.required:
-            checked, y = validated(self, X, y, multi_output=True)
+        encoded = encoded_classes(y, labels) if isinstance(self, ClassifierMixin) else None
+        if encoded is not None:
+            checked = validated(self, metric, X)
+            check_consistent_length(checked, encoded.codes)
+        elif self.__sklearn_tags__().target_tags.required:
+            checked, y = validated(self, metric, X, y, multi_output=True)
         else:
-            checked = validated(self, X)
+            checked = validated(self, metric, X)
         if not can_search(metric, checked):
             super()._fit(X, y)
             return
 
         if not hasattr(self, "feature_names_in_"):
             self._columns = column_names(X)
-        self._fit_X, self._fit_method, self._tree = _own_copy(X, checked), "brute", None
+        self._fit_X, self._fit_method, self._tree = _own_copy(checked), "brute", None
         self.n_samples_fit_ = checked.shape[0]
         # Given a fitted estimator, the parent encodes labels and sets the public attributes,
         # but neither checks the rows again nor builds a tree.
-        super()._fit(self, y)
+        super()._fit(self, y if encoded is None else encoded.stand_in)
+        if encoded is not None:
+            self._y = encoded.codes
         algorithm = self.algorithm if self.algorithm in ALGORITHMS else "auto"
         if issparse(checked) and self.algorithm in _TREES:
-            warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=2)
+            advise("cannot use tree with sparse input: using brute force")
             algorithm = "auto"
         self._build_index(metric, algorithm)
 
@@ -135,8 +163,8 @@ class Estimator(Stored):
         if X is self._fit_X:  # as the graph functions and LabelSpreading pass it
             return index.rows, None
         if not is_plain(self, X):
-            X = in_training_order(X, "X", self._columns)
-            X = _unrounded(X, validated(self, X, reset=False))
+            X = in_training_order(stacked(X, "X"), "X", self._columns)
+            X = validated(self, index.metric, X, reset=False)
         return rows_if_equal(index.rows, as_queries(X, "X", index.rows.shape[1])), None
 
     def _outputs(self) -> list[tuple[Array, Ints]]:
@@ -172,25 +200,41 @@ class Estimator(Stored):
             )
 
 
-def _own_copy(X: Any, checked: Any) -> Any:
+class Supervised(Estimator):
+    """An estimator whose `fit` requires `y`."""
+
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+        """Prepare the training rows for searching, and keep their targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n, d)
+            The training rows, which are copied.
+        y : array-like of shape (n,) or (n, n_outputs)
+            Their labels or target values.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        return super().fit(X, y)
+
+    def _means(self, rows: Ints, weights: Floats | None, starts: Ints | None = None) -> Array:
+        """A regressor's predictions, in the shape and type that scikit-learn gives."""
+        targets = np.asarray(self._y)
+        columns = targets.reshape(len(targets), -1).T
+        means = np.column_stack([mean_target(column[rows], weights, starts) for column in columns])
+        if weights is None and targets.dtype.kind == "f":
+            means = means.astype(targets.dtype, copy=False)
+        return means.reshape(len(means), *targets.shape[1:])
+
+
+def _own_copy(checked: Any) -> Any:
     """The rows to keep. The index's packed form of them must not go stale."""
     if issparse(checked):
         return checked.copy()
-    rows = np.asarray(as_training(_unrounded(X, checked), "X")[:])
+    rows = np.asarray(as_training(checked, "X")[:])
     if rows.dtype == np.float32 != checked.dtype:
         return np.array(checked, order="C")  # or LocalOutlierFactor would work in float32 too
     return np.array(rows, order="C") if np.may_share_memory(rows, checked) else rows
-
-
-def _unrounded(X: Any, checked: Any) -> Any:
-    """`checked`, or `X` itself if validating it may have rounded integers without a warning."""
-    converted = not (isinstance(X, np.ndarray) or issparse(checked)) and checked.dtype == np.float64
-    return X if converted and reaches_2_53(checked) else checked
-
-
-def _refuse_missing_labels(y: Any) -> None:
-    """scikit-learn gives no position, and in a list of text it takes NaN for the class "nan"."""
-    labels = as_array(y, "y")
-    if labels.ndim in (1, 2):
-        for column in [y] if labels.ndim == 1 else labels.T:
-            as_labels(column, len(labels), "y")

@@ -14,7 +14,7 @@ from fastnn._base.types import Array, Floats, Ints
 from fastnn._inputs.features import slices
 from fastnn._search.exact_index import ExactIndex
 
-_NEIGHBOURS_AT_ONCE = 2**20
+_NEIGHBOURS_PER_BATCH = 2**20
 _GROWTH = 8
 
 
@@ -47,7 +47,7 @@ def find_donors(
     while True:
         length = min(length, count)
         pending = np.flatnonzero(wanted.any(axis=1))
-        for part in slices(len(pending), _NEIGHBOURS_AT_ONCE // length):
+        for part in slices(len(pending), _NEIGHBOURS_PER_BATCH // length):
             chosen = pending[part]
             keys, rows = index.nearest(queries[chosen], length, name="X")
             distances, lacking = index.metric.report(keys), wanted[chosen]
@@ -70,7 +70,7 @@ def find_donors(
     for column in np.flatnonzero(wanted.any(axis=0)).tolist():
         pending, needed = np.flatnonzero(wanted[:, column]), int(min(k, available[column]))
         wanted[pending, column] = False
-        for part in slices(len(pending), _NEIGHBOURS_AT_ONCE // needed):
+        for part in slices(len(pending), _NEIGHBOURS_PER_BATCH // needed):
             chosen = pending[part]
             keys, rows = index.nearest(
                 queries[chosen], needed, name="X", allowed=has_column[column]

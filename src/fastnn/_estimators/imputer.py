@@ -1,14 +1,21 @@
 """The estimator that fills in missing values."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn import impute
-from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
+from sklearn.impute import _knn
+from sklearn.utils.validation import (
+    FLOAT_DTYPES,
+    _check_feature_names_in,
+    check_is_fitted,
+    validate_data,
+)
 
 from fastnn._base.types import Array, Floats
 from fastnn._contract.metric import as_metric
+from fastnn._estimators.arguments import is_replaced, refuse_rounded_integers
 from fastnn._estimators.donors import Donors, find_donors
+from fastnn._estimators.parameters import MetricArgument, Weights
 from fastnn._estimators.storage import Stored
 from fastnn._inputs.features import as_training
 from fastnn._inputs.frames import check_frame
@@ -16,7 +23,7 @@ from fastnn._learn.voting import mean_target, weights_of
 from fastnn._search.exact_index import ExactIndex
 
 
-class KNNImputer(Stored, impute.KNNImputer):  # type: ignore[misc]
+class KNNImputer(Stored, _knn.KNNImputer):  # type: ignore[misc]
     """Fill in each missing value from the k nearest training rows that have one in its column.
 
     A subclass of `sklearn.impute.KNNImputer`, with its parameters, methods and attributes. It
@@ -27,6 +34,40 @@ class KNNImputer(Stored, impute.KNNImputer):  # type: ignore[misc]
     >>> fastnn.KNNImputer(n_neighbors=2).fit_transform([[0, 10], [1, np.nan], [2, 20], [9, 90]])[1]
     array([ 1., 15.])
     """
+
+    if TYPE_CHECKING:  # see parameters.py
+
+        def __init__(
+            self,
+            *,
+            missing_values: Any = np.nan,
+            n_neighbors: int = 5,
+            weights: Weights = "uniform",
+            metric: MetricArgument = "nan_euclidean",
+            copy: bool = True,
+            add_indicator: bool = False,
+            keep_empty_features: bool = False,
+        ) -> None: ...
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep the rows from which missing values will be filled in.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            The training rows, which may have missing values themselves.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted imputer.
+        """
+        with self._unchanged_on_error():
+            super().fit(X, y)
+            refuse_rounded_integers(X, self._fit_X)
+        return self
 
     def transform(self, X: Any) -> Any:
         """Fill in the missing values. Of training rows at equal distances, the earlier is used.
@@ -41,32 +82,67 @@ class KNNImputer(Stored, impute.KNNImputer):  # type: ignore[misc]
         ndarray of shape (m, n_output_features)
             Without the columns that were empty in `fit`, unless ``keep_empty_features`` is set.
         """
-        if self.metric != "nan_euclidean":
+        if self.metric != "nan_euclidean" or is_replaced(self, "_calc_impute"):
             return super().transform(X)
-        # The patch calls this on scikit-learn's own class too, so it uses nothing of the subclass.
-        check_is_fitted(self)
         check_frame(X, "X")  # scikit-learn would turn the dates of a polars frame into numbers
-        marker = self.missing_values
-        marked_by_nan = isinstance(marker, float | np.floating) and np.isnan(marker)
-        X = validate_data(
-            self,
-            X,
-            reset=False,
-            dtype=FLOAT_DTYPES,
-            ensure_all_finite="allow-nan" if marked_by_nan else True,
-            copy=self.copy,
-            force_writeable=True,
-        )
-        is_number = isinstance(marker, int | float | np.number | np.bool_) and not marked_by_nan
-        missing = np.equal(X, marker) if is_number else np.isnan(X)
-        indicator = self._transform_indicator(missing)
-        if (wanted := missing & self._valid_mask).any():
-            X[wanted] = _estimates(self, np.where(missing, np.nan, X), wanted)
-        if self.keep_empty_features:
-            X[:, ~self._valid_mask] = 0
-        elif not self._valid_mask.all():
-            X = X[:, self._valid_mask]
-        return self._concatenate_indicator(X, indicator)
+        rows = checked_rows(self, X)
+        refuse_rounded_integers(X, rows)
+        return completed(self, rows)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The names of the input's columns. By default, those seen in `fit`, or x0, x1 and so on.
+
+        Returns
+        -------
+        ndarray of str
+            With the names of the empty columns too, if ``keep_empty_features`` is set.
+        """
+        if not self.keep_empty_features:
+            return super().get_feature_names_out(input_features)
+        check_is_fitted(self)
+        names = _check_feature_names_in(self, input_features)
+        return self._concatenate_indicator_feature_names_out(names, names)
+
+
+# The patch calls the next two functions on scikit-learn's own class.
+
+
+def checked_rows(model: Any, X: Any) -> Array:
+    """`X` as an array to fill in, after the checks that scikit-learn's `transform` makes."""
+    check_is_fitted(model)
+    rows: Array = validate_data(
+        model,
+        X,
+        reset=False,
+        dtype=FLOAT_DTYPES,
+        ensure_all_finite="allow-nan" if _is_nan(model.missing_values) else True,
+        copy=model.copy,
+        force_writeable=True,
+    )
+    return rows
+
+
+def completed(model: Any, X: Array) -> Any:
+    marker = model.missing_values
+    is_number = isinstance(marker, int | float | np.number | np.bool_) and not _is_nan(marker)
+    missing = np.equal(X, marker) if is_number else np.isnan(X)
+    indicator = model._transform_indicator(missing)
+    if (wanted := missing & model._valid_mask).any():
+        X[wanted] = _estimates(model, np.where(missing, np.nan, X), wanted)
+    if model.keep_empty_features:
+        X[:, ~model._valid_mask] = 0
+    elif not model._valid_mask.all():
+        X = X[:, model._valid_mask]
+    return model._concatenate_indicator(X, indicator)
+
+
+def _is_nan(marker: Any) -> bool:
+    return isinstance(marker, float | np.floating) and bool(np.isnan(marker))
 
 
 def _estimates(model: Any, queries: Array, wanted: Array) -> Array:

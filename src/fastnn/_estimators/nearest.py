@@ -1,15 +1,16 @@
 """The estimators that use each query's k nearest rows."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn import neighbors
+from sklearn.neighbors import _classification, _graph, _regression
 
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Floats, Ints
-from fastnn._estimators.arguments import threads_for
-from fastnn._estimators.base import Estimator
-from fastnn._learn.voting import WEIGHTS, Votes, weights_of
+from fastnn._estimators.arguments import among_comparable, threads_for
+from fastnn._estimators.base import Estimator, Supervised
+from fastnn._estimators.parameters import MetricArgument, Weights
+from fastnn._learn.voting import Votes, weights_of
 
 
 class NearestSearch(Estimator):
@@ -45,8 +46,26 @@ class NearestSearch(Estimator):
         keys, rows = index.nearest(queries, k, name="X", skip=skip, threads=threads)
         return (index.metric.report(keys), rows) if return_distance else rows
 
+    def _may_meet_incomparable_rows(self) -> bool:
+        return self._index is not None and self._index.metric.allows_nan
 
-class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # type: ignore[misc]
+    def _voters(self, X: Any) -> tuple[Ints, Floats | None]:
+        """Each query's neighbours, and their weights if those differ."""
+        if self.weights in ("uniform", None) and not self._may_meet_incomparable_rows():
+            return self.kneighbors(X, return_distance=False), None
+        distances, rows = self.kneighbors(X)
+        if not callable(self.weights):
+            return rows, weights_of(distances, self.weights or "uniform")
+        weights = among_comparable(self.weights(distances.copy()), distances)
+        if not (has_weight := weights.any(axis=1)).all():
+            raise ValueError(
+                f"All neighbors of row {has_weight.argmin()} of X are getting zero weights; change "
+                "the function that was passed as weights"
+            )
+        return rows, weights
+
+
+class KNeighborsClassifier(Supervised, NearestSearch, _classification.KNeighborsClassifier):  # type: ignore[misc]
     """Classify by a vote of the k nearest training rows.
 
     A subclass of `sklearn.neighbors.KNeighborsClassifier`, with its parameters, methods and
@@ -58,6 +77,21 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
     >>> model.predict([[0.5], [8]])
     array([4, 7])
     """
+
+    if TYPE_CHECKING:  # see parameters.py
+
+        def __init__(
+            self,
+            n_neighbors: int = 5,
+            *,
+            weights: Weights = "uniform",
+            algorithm: str = "auto",
+            leaf_size: int = 30,
+            p: float | None = 2,
+            metric: MetricArgument = "minkowski",
+            metric_params: dict[str, Any] | None = None,
+            n_jobs: int | None = None,
+        ) -> None: ...
 
     def predict(self, X: Any) -> Any:
         """Predict each query's label. A tied vote goes to the smallest label.
@@ -72,7 +106,7 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
         ndarray of shape (m,) or (m, n_outputs)
             The labels.
         """
-        if self._index is None or self.weights not in WEIGHTS:
+        if self._parent_votes():
             return super().predict(X)
         rows, weights = self._voters(X)
         labels = [
@@ -94,7 +128,7 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
         ndarray of shape (m, n_classes), or a list of them with one for each output
             The columns are in the order of ``classes_``.
         """
-        if self._index is None or self.weights not in WEIGHTS:
+        if self._parent_votes():
             return super().predict_proba(X)
         rows, weights = self._voters(X)
         shares = [
@@ -103,14 +137,12 @@ class KNeighborsClassifier(NearestSearch, neighbors.KNeighborsClassifier):  # ty
         ]
         return shares if self.outputs_2d_ else shares[0]
 
-    def _voters(self, X: Any) -> tuple[Ints, Floats | None]:
-        if self.weights == "uniform":
-            return self.kneighbors(X, return_distance=False), None
-        distances, rows = self.kneighbors(X)
-        return rows, weights_of(distances, self.weights)
+    def _parent_votes(self) -> bool:
+        is_custom = callable(self.weights) and not self._may_meet_incomparable_rows()
+        return self._index is None or is_custom
 
 
-class KNeighborsRegressor(NearestSearch, neighbors.KNeighborsRegressor):  # type: ignore[misc]
+class KNeighborsRegressor(Supervised, NearestSearch, _regression.KNeighborsRegressor):  # type: ignore[misc]
     """Predict the mean target of the k nearest training rows.
 
     A subclass of `sklearn.neighbors.KNeighborsRegressor`, with its parameters, methods and
@@ -122,8 +154,41 @@ class KNeighborsRegressor(NearestSearch, neighbors.KNeighborsRegressor):  # type
     array([15.])
     """
 
+    if TYPE_CHECKING:  # see parameters.py
 
-class KNeighborsTransformer(NearestSearch, neighbors.KNeighborsTransformer):  # type: ignore[misc]
+        def __init__(
+            self,
+            n_neighbors: int = 5,
+            *,
+            weights: Weights = "uniform",
+            algorithm: str = "auto",
+            leaf_size: int = 30,
+            p: float | None = 2,
+            metric: MetricArgument = "minkowski",
+            metric_params: dict[str, Any] | None = None,
+            n_jobs: int | None = None,
+        ) -> None: ...
+
+    def predict(self, X: Any) -> Any:
+        """Predict each query's target. Rows that share no feature with it do not count.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (m, d), or None
+            ``None`` predicts each training row from the others.
+
+        Returns
+        -------
+        ndarray of shape (m,) or (m, n_outputs)
+            The means.
+        """
+        if not self._may_meet_incomparable_rows():
+            return super().predict(X)
+        rows, weights = self._voters(X)
+        return self._means(rows, weights)
+
+
+class KNeighborsTransformer(NearestSearch, _graph.KNeighborsTransformer):  # type: ignore[misc]
     """Turn rows into a sparse graph of their k nearest training rows.
 
     A subclass of `sklearn.neighbors.KNeighborsTransformer`, with its parameters, methods and
@@ -136,3 +201,18 @@ class KNeighborsTransformer(NearestSearch, neighbors.KNeighborsTransformer):  # 
            [1., 0., 0.],
            [0., 4., 0.]])
     """
+
+    if TYPE_CHECKING:  # see parameters.py
+
+        def __init__(
+            self,
+            *,
+            mode: str = "distance",
+            n_neighbors: int = 5,
+            algorithm: str = "auto",
+            leaf_size: int = 30,
+            metric: MetricArgument = "minkowski",
+            p: float | None = 2,
+            metric_params: dict[str, Any] | None = None,
+            n_jobs: int | None = None,
+        ) -> None: ...

@@ -3,14 +3,16 @@
 import importlib
 import inspect
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
 import sklearn
-from sklearn import impute, neighbors
+from sklearn import neighbors
+from sklearn.impute._knn import KNNImputer
+from sklearn.neighbors._unsupervised import NearestNeighbors
 
+from fastnn._base.advice import advise
 from fastnn._estimators import routing
 
 
@@ -18,42 +20,60 @@ class _Point(NamedTuple):
     """A name that scikit-learn looks up at each call, so that the order of imports is no matter."""
 
     path: str
-    parameters: str
-    """Those that the replacement was written for. For a class, they are those of `compute`."""
     replace: Callable[[Any], Any]
     """From the original to its replacement."""
+    parameters: dict[str, str]
+    """Those that the replacement was written for: a class's by method, a function's under ""."""
 
 
+# To patch one more name, write its replacement in routing.py and add it here.
 _POINTS = (
     _Point(
         "neighbors._base:KNeighborsMixin.kneighbors",
-        "self X n_neighbors return_distance",
         routing.kneighbors,
+        {"": "self X n_neighbors return_distance"},
     ),
     _Point(
         "neighbors._base:RadiusNeighborsMixin.radius_neighbors",
-        "self X radius return_distance sort_results",
         routing.radius_neighbors,
+        {"": "self X radius return_distance sort_results"},
     ),
-    _Point("impute:KNNImputer.transform", "self X", routing.imputer_transform),
+    _Point("impute._knn:KNNImputer.transform", routing.imputer_transform, {"": "self X"}),
     # These three are shortcuts that bypass the first two.
     _Point(
         "metrics.pairwise:ArgKmin",
-        "X Y k metric chunk_size metric_kwargs strategy return_distance",
         routing.argmin,
+        {
+            "is_usable_for": "X Y metric",
+            "compute": "X Y k metric chunk_size metric_kwargs strategy return_distance",
+        },
     ),
     _Point(
         "neighbors._classification:ArgKminClassMode",
-        "X Y k weights Y_labels unique_Y_labels metric chunk_size metric_kwargs strategy",
         routing.nearest_vote,
+        {
+            "is_usable_for": "X Y metric",
+            "compute": "X Y k weights Y_labels unique_Y_labels metric chunk_size metric_kwargs "
+            "strategy",
+        },
     ),
     _Point(
         "neighbors._classification:RadiusNeighborsClassMode",
-        "X Y radius weights Y_labels unique_Y_labels outlier_label metric chunk_size "
-        "metric_kwargs strategy",
         routing.radius_vote,
+        {
+            "is_usable_for": "X Y metric",
+            "compute": "X Y radius weights Y_labels unique_Y_labels outlier_label metric "
+            "chunk_size metric_kwargs strategy",
+        },
     ),
 )
+# The private attributes that the replacements read from a fitted model of each class.
+_FITTED_ATTRIBUTES = {
+    NearestNeighbors: "_fit_X _fit_method _tree _kneighbors_reduce_func "
+    "_radius_neighbors_reduce_func",
+    KNNImputer: "_fit_X _mask_fit_X _valid_mask _calc_impute _transform_indicator "
+    "_concatenate_indicator",
+}
 _lock = threading.Lock()
 _originals: list[tuple[Any, str, Any]] = []
 
@@ -85,16 +105,20 @@ def patch_sklearn() -> AbstractContextManager[Any]:
         try:
             _check_fitted_attributes()
             originals = [_find(point) for point in _POINTS]
+            replacements = [
+                point.replace(original)
+                for point, (_, _, original) in zip(_POINTS, originals, strict=True)
+            ]
         except (ImportError, AttributeError, TypeError) as error:
-            warnings.warn(
+            advise(
                 f"scikit-learn {sklearn.__version__} is left unpatched, because its internals are "
-                f"not those that this version of fastnn knows: {error}",
-                stacklevel=2,
+                f"not those that this version of fastnn knows: {error}"
             )
             return restore
-        for point, (owner, name, original) in zip(_POINTS, originals, strict=True):
+        _advise_of_other_patches()
+        for replacement, (owner, name, original) in zip(replacements, originals, strict=True):
             _originals.append((owner, name, original))
-            setattr(owner, name, point.replace(original))
+            setattr(owner, name, replacement)
     restore.callback(unpatch_sklearn)
     return restore
 
@@ -120,21 +144,27 @@ def _find(point: _Point) -> tuple[Any, str, Any]:
     if holder:
         owner = getattr(owner, holder)
     original = getattr(owner, name)
-    function = getattr(original, "compute", original)
-    if list(inspect.signature(function).parameters) != point.parameters.split():
-        raise TypeError(f"{path} has other parameters")
+    for method, parameters in point.parameters.items():
+        function = getattr(original, method) if method else original
+        if list(inspect.signature(function).parameters) != parameters.split():
+            raise TypeError(f"{path}.{method}".rstrip(".") + " has other parameters")
     return owner, name, original
 
 
 def _check_fitted_attributes() -> None:
     """Raise AttributeError unless fitted models have the private attributes that are read."""
-    for model, names in (
-        (neighbors.NearestNeighbors(), "_fit_X _fit_method _tree"),
-        (
-            impute.KNNImputer(),
-            "_fit_X _mask_fit_X _valid_mask _transform_indicator _concatenate_indicator",
-        ),
-    ):
-        model.fit([[0.0]])
+    for kind, names in _FITTED_ATTRIBUTES.items():
+        model = kind().fit([[0.0]])
         for name in names.split():
             getattr(model, name)
+
+
+def _advise_of_other_patches() -> None:
+    """Some libraries, such as sklearnex, put classes of their own in `sklearn.neighbors`."""
+    classes = [each for each in vars(neighbors).values() if isinstance(each, type)]
+    packages = {each.__module__.partition(".")[0] for each in classes}
+    for package in sorted(packages - {"sklearn", "fastnn"}):
+        advise(
+            f"{package} has replaced classes of sklearn.neighbors, and they do not search with "
+            "fastnn; undo that patch, or import the classes from fastnn"
+        )

@@ -1,18 +1,20 @@
 """The estimators that use the rows within a radius of each query."""
 
-import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
-from sklearn import get_config, neighbors
+from sklearn import get_config
+from sklearn.neighbors import _classification, _graph, _regression
 
+from fastnn._base.advice import advise
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.results import RaggedLists
-from fastnn._estimators.arguments import threads_for
-from fastnn._estimators.base import Estimator
+from fastnn._estimators.arguments import among_comparable, threads_for
+from fastnn._estimators.base import Estimator, Supervised
+from fastnn._estimators.parameters import MetricArgument, Weights
 from fastnn._estimators.ragged import Ragged
-from fastnn._learn.voting import NO_WINNER, Votes, mean_target, weights_of
+from fastnn._learn.voting import NO_WINNER, Votes, weights_of
 from fastnn._search.exact_index import ExactIndex
 
 
@@ -102,10 +104,15 @@ class RadiusSearch(Estimator):
         # The function gets an array of arrays, and may answer a query with a single number.
         given = zip(self.weights(found.split(found.distances)), np.diff(found.starts), strict=True)
         lists = [each if np.ndim(each) else np.full(length, each) for each, length in given]
-        return np.concatenate(lists).astype(np.float64, copy=False)
+        weights = np.concatenate(lists).astype(np.float64, copy=False)
+        return among_comparable(weights, found.distances, found.starts)
 
 
-class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifier):  # type: ignore[misc]
+class RadiusNeighborsClassifier(
+    Supervised,
+    RadiusSearch,
+    _classification.RadiusNeighborsClassifier,  # type: ignore[misc]
+):
     """Classify by a vote of the training rows within a radius.
 
     A subclass of `sklearn.neighbors.RadiusNeighborsClassifier`, with its parameters, methods and
@@ -117,6 +124,22 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
     >>> model.fit([[0], [1], [9]], [4, 4, 7]).predict([[8], [50]])
     array([7, 4])
     """
+
+    if TYPE_CHECKING:  # see parameters.py
+
+        def __init__(
+            self,
+            radius: float = 1.0,
+            *,
+            weights: Weights = "uniform",
+            algorithm: str = "auto",
+            leaf_size: int = 30,
+            p: float | None = 2,
+            metric: MetricArgument = "minkowski",
+            outlier_label: Any = None,
+            metric_params: dict[str, Any] | None = None,
+            n_jobs: int | None = None,
+        ) -> None: ...
 
     def predict(self, X: Any) -> Any:
         """Predict each query's label. A tied vote goes to the smallest label.
@@ -176,15 +199,14 @@ class RadiusNeighborsClassifier(RadiusSearch, neighbors.RadiusNeighborsClassifie
             )
         label = self.outlier_label_[output]
         if label not in classes:
-            warnings.warn(
+            advise(
                 f"Outlier label {label} is not in training classes. All class probabilities of "
-                "outliers are 0.",
-                stacklevel=3,
+                "outliers are 0."
             )
         return label
 
 
-class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor):  # type: ignore[misc]
+class RadiusNeighborsRegressor(Supervised, RadiusSearch, _regression.RadiusNeighborsRegressor):  # type: ignore[misc]
     """Predict the mean target of the training rows within a radius.
 
     A subclass of `sklearn.neighbors.RadiusNeighborsRegressor`, with its parameters, methods and
@@ -195,6 +217,21 @@ class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor)
     >>> fastnn.RadiusNeighborsRegressor().fit([[0], [1], [9]], [10, 20, 90]).predict([[0.4]])
     array([15.])
     """
+
+    if TYPE_CHECKING:  # see parameters.py
+
+        def __init__(
+            self,
+            radius: float = 1.0,
+            *,
+            weights: Weights = "uniform",
+            algorithm: str = "auto",
+            leaf_size: int = 30,
+            p: float | None = 2,
+            metric: MetricArgument = "minkowski",
+            metric_params: dict[str, Any] | None = None,
+            n_jobs: int | None = None,
+        ) -> None: ...
 
     def predict(self, X: Any) -> Any:
         """Predict each query's target. One whose neighbours are none or have no weight gets NaN.
@@ -210,22 +247,13 @@ class RadiusNeighborsRegressor(RadiusSearch, neighbors.RadiusNeighborsRegressor)
             The means. A NaN comes with a warning.
         """
         found = self._within(X)
-        weights, targets = self._weights(found), np.asarray(self._y)
-        columns = targets.reshape(len(targets), -1).T
-        means = np.column_stack(
-            [mean_target(column[found.rows], weights, found.starts) for column in columns]
-        )
+        means = self._means(found.rows, self._weights(found), found.starts)
         if np.isnan(means).any():
-            warnings.warn(
-                "One or more samples have no neighbors within specified radius; predicting NaN.",
-                stacklevel=2,
-            )
-        if weights is None and targets.dtype.kind == "f":
-            means = means.astype(targets.dtype, copy=False)
-        return means.reshape(len(means), *targets.shape[1:])
+            advise("One or more samples have no neighbors within specified radius; predicting NaN.")
+        return means
 
 
-class RadiusNeighborsTransformer(RadiusSearch, neighbors.RadiusNeighborsTransformer):  # type: ignore[misc]
+class RadiusNeighborsTransformer(RadiusSearch, _graph.RadiusNeighborsTransformer):  # type: ignore[misc]
     """Turn rows into a sparse graph of the training rows within a radius.
 
     A subclass of `sklearn.neighbors.RadiusNeighborsTransformer`, with its parameters, methods and
@@ -238,3 +266,18 @@ class RadiusNeighborsTransformer(RadiusSearch, neighbors.RadiusNeighborsTransfor
            [1., 0., 4.],
            [0., 4., 0.]])
     """
+
+    if TYPE_CHECKING:  # see parameters.py
+
+        def __init__(
+            self,
+            *,
+            mode: str = "distance",
+            radius: float = 1.0,
+            algorithm: str = "auto",
+            leaf_size: int = 30,
+            metric: MetricArgument = "minkowski",
+            p: float | None = 2,
+            metric_params: dict[str, Any] | None = None,
+            n_jobs: int | None = None,
+        ) -> None: ...

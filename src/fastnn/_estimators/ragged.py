@@ -34,6 +34,6 @@ class Ragged(NamedTuple):
         return (self.split(self.distances), rows) if return_distance else rows
 
     def split(self, values: Array) -> Array:
-        """An array of arrays, one a query, even if they have one length."""
+        """An array of arrays, one per query, even if they have one length."""
         parts = (values[begin:end] for begin, end in pairwise(self.starts.tolist()))
         return np.fromiter(parts, dtype=object, count=len(self.starts) - 1)

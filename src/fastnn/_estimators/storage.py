@@ -1,5 +1,7 @@
-"""The form in which every estimator is pickled."""
+"""The state of every estimator: how it is pickled, and how it survives a failed fit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -10,6 +12,16 @@ _STORED_AS = {"data": "_fit_X", "targets": "_y", "method": "_fit_method", "colum
 
 
 class Stored(BaseEstimator):  # type: ignore[misc]
+    @contextmanager
+    def _unchanged_on_error(self) -> Iterator[None]:
+        """A half-finished fit, such as old rows with new labels, would give wrong answers."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
     def __getstate__(self) -> dict[str, Any]:
         attributes = dict(super().__getstate__())
         state = {
