@@ -67,8 +67,8 @@ SIGNATURES = {
     "DocumentIndex.load": "(path, *, tokenizer=None)",
     "patch_features": "(image, size=3)",
     "read_table": (
-        "(path, *, label_column=-1, drop=(), like=None, header=None, separator=None, "
-        'decimal=".", encoding="utf-8-sig", skip_rows=0, drop_incomplete=False, '
+        "(path, *, label_column=-1, drop=(), categorical=(), like=None, header=None, "
+        'separator=None, decimal=None, encoding="utf-8-sig", skip_rows=0, drop_incomplete=False, '
         "keep_incomplete=False)"
     ),
     "available_backends": "()",
