@@ -50,6 +50,11 @@ def test_text_dates_are_days(encode, dates, form):
     assert encode([date.strftime(form) for date in dates]) == [[(d - EPOCH).days] for d in dates]
 
 
+def test_booleans_and_wide_digits_are_numbers(encode):
+    assert encode(["TRUE", "False", "true"]) == [[1], [0], [1]]
+    assert encode(["\uff11\uff0e\uff15", "2"]) == [[1.5], [2]]
+
+
 def test_short_years(encode):
     assert encode(["31.12.99", "02.01.00"]) == [[10956], [10958]]
 
@@ -136,10 +141,10 @@ def test_ordered_categories_are_ranks(library):
 def test_a_file_s_columns_can_be_declared_categorical(tmp_path):
     pytest.importorskip("pandas")
     (tmp_path / "a").write_text("zip,y\n02134,a\n10001,b\n")
-    (tmp_path / "b").write_text("zip,y\n10001,b\n")
+    (tmp_path / "b").write_text("zip,y\n10001,b\n2134,a\n")
     table = fastnn.read_table(tmp_path / "a", categorical="zip")
     assert (table.names, table.features.tolist()) == (["zip=02134", "zip=10001"], [[1, 0], [0, 1]])
-    assert fastnn.read_table(tmp_path / "b", like=table).features.tolist() == [[0, 1]]
+    assert fastnn.read_table(tmp_path / "b", like=table).features.tolist() == [[0, 1], [1, 0]]
 
 
 @pytest.mark.parametrize("form", ["list", *LIBRARIES])

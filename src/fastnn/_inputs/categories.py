@@ -33,7 +33,9 @@ def with_one_spelling(text: Text, known: Iterable[str] = ()) -> Text:
     """Each value in its `known` spelling or, failing that, in its commonest."""
     counts = np.bincount(text.codes, minlength=len(text.values)).tolist()
     exact = dict.fromkeys(known)
-    chosen = {spelling_key(value): value for value in exact} | {value: value for value in MISSING}
+    # A spreadsheet drops the leading zeros of a code such as 02134.
+    chosen = {value.lstrip("0"): value for value in exact if value.isdecimal()}
+    chosen |= {spelling_key(value): value for value in exact} | {value: value for value in MISSING}
     keys = list(map(spelling_key, text.values))
     for _, value, key in sorted(zip((-n for n in counts), text.values, keys, strict=True)):
         chosen.setdefault(key, value)

@@ -29,14 +29,17 @@ _FORMATTED_NUMBER = re.compile(
     r"[-+\u2212($€£¥₹'\s]*\d[-\d.,'\u2019\s]*[%$€£¥₹)]|[-+\u2212($€£¥₹'\s]*\d[\d.,'\u2019\s]*"
     r"|[+-]?\d+[.,]\d+\s*\D{1,8}"
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 
 
 def tidy(cell: str) -> str:
-    """Without the differences that nobody sees: outer spaces, and how accents are composed."""
+    """Without the differences that nobody sees: outer spaces, composed accents, wide digits."""
     if cell.isascii():
         return cell.strip()
     # Joining files leaves their byte-order marks, and copying from a page its zero-width spaces.
-    return unicodedata.normalize("NFC", cell.strip().strip("\ufeff\u200b "))
+    cell = unicodedata.normalize("NFC", cell.strip().strip("\ufeff\u200b "))
+    narrow = cell.translate(_FULL_WIDTH)
+    return narrow if is_number(narrow) else cell
 
 
 def is_number(cell: str, marks: str = ".,") -> bool:

@@ -20,6 +20,7 @@ from fastnn._inputs.notation import (
 )
 from fastnn._inputs.numbers import SUBTRACT_AN_OFFSET, is_rounded, reaches_2_53
 
+_BOOLEANS = {"false": "0", "true": "1"}
 _MAX_GRADES = 20
 _MAX_GRADES_BESIDE_WORDS = 10
 _MAX_WORDS_FOR_MISSING = 5
@@ -75,8 +76,10 @@ def text_numbers(column: Column, field: Field) -> Floats:
     text, decimal = column.values, column.decimal or field.decimal
     assert isinstance(text, Text)
 
+    words = _BOOLEANS if _are_booleans(text) else {}
+
     def plain(cell: str) -> str:
-        written = read_number(cell, decimal)
+        written = read_number(words.get(cell.lower(), cell), decimal)
         if written and written.unit in ("", field.unit):
             return written.plain
         if field.allows_words:
@@ -119,6 +122,8 @@ def not_a_number(column: Column, row: int) -> ColumnError:
 
 def _numeric_field(field: Field, text: Text, lenient: bool) -> Field | None:
     """The field if the text is numbers, perhaps with a few faulty cells; None for categories."""
+    if _are_booleans(text):
+        return field
     counts = np.bincount(text.codes, minlength=len(text.values)).tolist()
     present = {v: n for v, n in zip(text.values, counts, strict=True) if not means_missing(v)}
     written = {value: read_number(value, field.decimal) for value in present}
@@ -168,6 +173,11 @@ def _are_categories(words: Counter[str], numbers: Counter[str]) -> bool:
     return all(map(grade_bound, words)) or (
         words_recur and len(numbers) <= _MAX_GRADES_BESIDE_WORDS
     )
+
+
+def _are_booleans(text: Text) -> bool:
+    """A file has as words what a frame has as 0 and 1."""
+    return all(value.lower() in _BOOLEANS or means_missing(value) for value in text.values)
 
 
 def _are_whole(numbers: Counter[str]) -> bool:

@@ -15,7 +15,8 @@ def holds_vectors(values: Any) -> bool:
     if isinstance(column, np.ndarray) or hasattr(column, "iloc"):
         if column.dtype.kind != "O":
             return False
-        return any(isinstance(cell, np.ndarray | list | tuple) for cell in np.asarray(column[:16]))
+        first_cells = np.asarray(getattr(column, "iloc", column)[:16])
+        return any(isinstance(cell, np.ndarray | list | tuple) for cell in first_cells)
     return frames.type_name(column).startswith(("list", "array", "large_list", "fixed_size_list"))
 
 
