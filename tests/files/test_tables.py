@@ -165,6 +165,7 @@ def test_the_option_that_a_message_names_settles_it(read, content, message, opti
         ("a,b\n1,1\n2,1\n" + "#DIV/0!,2\n" * 3, "line 4, has a missing value"),
         ("a,b\n1.5,1\n" + "unknown,2\n" * 5, "line 3, has a missing value"),
         ("1,2,1\n3,4,1\n5,6,2\n7,8,2\n16,20,6\n", "line 5, holds the sums.* totals or data"),
+        ("a,b\n10,x\n20,y\n35,x\n41,y\n106,all\n", "line 6, holds the sums"),
         ("a,b,c\n1,2,x\n3,4,y\n5,6,x\n9,12,\n", "line 5, holds the sums"),
         ("18.0  8\tcar a\n15.0  6\tbig car b\n16.0  4\tvan\n", "several numbers.* separator"),
         ("a,b\n1,2,3\n4,5,6\n", "line 1, has 2 of the table's 3 values"),
@@ -203,6 +204,7 @@ def test_a_category_that_may_mean_a_missing_value_draws_advice(read, content, me
     [
         "Exported,2024-05-01\nRows,4\n",
         "Pets, by size\n",
+        "Report\n" + "Key: value\n" * 7,
         "Made,by,Ann\n\n",
         "Title,,\n,,\nBy,Ann,\n",
     ],

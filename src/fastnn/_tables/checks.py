@@ -55,7 +55,12 @@ def refuse_sums(body: Body, columns: Sequence[Column]) -> None:
     numeric = [numbers for numbers in numeric if not np.isnan(numbers[-1])]
     if len(body) < _MIN_ROWS_WITH_SUMS or not numeric:
         return
-    evidence = 0
+    # A row of totals often has a caption, or nothing, where the other rows have a category.
+    texts = [c.values for c in columns if isinstance(c.values, Text)]
+    is_captioned = any(
+        len(t.values) < len(body) - 1 and t.codes[-1] not in t.codes[:-1] for t in texts
+    )
+    evidence = _MIN_ADDENDS // 3 * is_captioned
     for numbers in numeric:
         above = numbers[:-1]
         if not np.isclose(np.nansum(above, dtype=float), numbers[-1], atol=0):

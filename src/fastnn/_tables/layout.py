@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from fastnn._base.advice import advise
 from fastnn._base.printable import quoted
@@ -219,7 +219,11 @@ def name_key(name: str) -> str:
 
 def _usual_width(rows: list[Row]) -> int:
     """The commonest number of cells; of two as common, the later, as titles come first."""
-    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    widths = [len(row.cells) for row in rows]
+    table = list(dropwhile(lambda width: width < widths[-1], widths))
+    if len(table) > 2 and len(set(table)) == 1:  # which may be shorter than the lines above it
+        return table[0]
+    return Counter(reversed(widths)).most_common(1)[0][0]
 
 
 def _holds_separator(cell: str) -> bool:
