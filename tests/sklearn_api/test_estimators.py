@@ -477,6 +477,7 @@ def test_a_column_of_vectors_is_taken_as_rows(rng):
     oracle.assert_same(found, oracle.search(rows, rows[:3], 5))
 
 
+@pytest.mark.filterwarnings("ignore:X has feature names")
 def test_places_with_the_longitude_first_are_refused():
     places = pd.DataFrame({"lon": [10.75, 18.07], "lat": [59.91, 59.33]}).map(np.radians)
     model = fastnn.NearestNeighbors(n_neighbors=1, metric="haversine")
