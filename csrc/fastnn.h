@@ -168,6 +168,10 @@ typedef struct {
 // The tables that this CPU and operating system can run, fastest first; null past the last.
 const fnn_kernels* fnn_supported(int rank);
 
+// Call this before using a table; false means that the operating system has refused. AMX needs a
+// permission that enlarges every signal stack in the process, so it is not requested in advance.
+bool fnn_enable(const fnn_kernels* kernels);
+
 #ifdef __cplusplus
 }
 #endif

@@ -7,9 +7,12 @@
 #include "threads.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "clock.h"
+#include "float_mode.h"
 #include "pool.h"
 
 #ifdef _OPENMP
@@ -36,6 +39,7 @@ struct Loop {
 
 void take_tasks(void* shared) {
   Loop& loop = *static_cast<Loop*>(shared);
+  const fnn_float_mode mode = fnn_enter_default_float_mode();
   for (int64_t number; (number = loop.next++) < loop.count && !fnn_should_stop(loop.watch);) {
     if (!loop.task(loop.context, number)) {
       // An interruption stands, since Python holds an exception for it.
@@ -43,6 +47,7 @@ void take_tasks(void* shared) {
       loop.watch->outcome.compare_exchange_strong(expected, FNN_OUT_OF_MEMORY);
     }
   }
+  fnn_restore_float_mode(mode);
 }
 
 #ifdef _OPENMP
@@ -53,8 +58,23 @@ constexpr double kSecondsToStartAThread = 0.0001;
 // Long enough that the time slices lost by each new try of OpenMP come to under 1%.
 constexpr double kSecondsBeforeRetry = 2;
 
+// A fork handler cannot see a fork that happened before this module was loaded, but Linux records
+// it: the ninth field of /proc/self/stat has the flag PF_FORKNOEXEC until the process calls exec.
+bool was_forked_before_loading() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  char line[256] = "";
+  if (FILE* file = std::fopen("/proc/self/stat", "r")) {
+    line[std::fread(line, 1, sizeof line - 1, file)] = 0;
+    std::fclose(file);
+  }
+  const char* after_name = std::strrchr(line, ')');
+  unsigned flags = 0;
+  if (after_name) std::sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags);
+  return flags & kForkedWithoutExec;
+}
+
 std::atomic<double> avoid_openmp_until{0};
-bool is_forked_child = false;
+bool is_forked_child = was_forked_before_loading();
 // The runtime keeps the workers of each calling thread's last team, and no more.
 thread_local int last_team_size = 1;
 

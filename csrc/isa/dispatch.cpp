@@ -64,6 +64,11 @@ constexpr InstructionSet kInstructionSets[] = {
     {&fnn_portable, 0},
 };
 
+#ifdef FASTNN_AMX
+// The arguments of Linux's arch_prctl that concern the matrix registers.
+constexpr int64_t kGetSupportedState = 0x1021, kRequestState = 0x1023, kTileData = 18;
+#endif
+
 #if defined(FASTNN_X86)
 
 enum Register { EAX, EBX, ECX, EDX };
@@ -142,11 +147,10 @@ unsigned detect_features() {
     if (cpuid(entry.leaf, entry.subleaf, entry.word) >> entry.bit & 1) features |= entry.feature;
   }
 #ifdef FASTNN_AMX
-  // Linux saves the matrix registers only for a process that has asked, and before 5.16 not at all.
-  constexpr int64_t kRequestState = 0x1023, kTileData = 18;
-  if (features & AMX_TILE && syscall(SYS_arch_prctl, kRequestState, kTileData) != 0) {
-    features &= ~AMX_TILE;
-  }
+  // Linux cannot save the matrix registers before version 5.16.
+  uint64_t supported = 0;
+  if (features & AMX_TILE) syscall(SYS_arch_prctl, kGetSupportedState, &supported);
+  if (!(supported >> kTileData & 1)) features &= ~AMX_TILE;
 #endif
   return features;
 }
@@ -183,4 +187,14 @@ const fnn_kernels* fnn_supported(int rank) {
     if ((set.needs & ~features) == 0 && rank-- == 0) return set.kernels;
   }
   return nullptr;
+}
+
+bool fnn_enable([[maybe_unused]] const fnn_kernels* kernels) {
+#ifdef FASTNN_AMX
+  if (kernels == &fnn_amx) {
+    static const bool is_permitted = syscall(SYS_arch_prctl, kRequestState, kTileData) == 0;
+    return is_permitted;
+  }
+#endif
+  return true;
 }

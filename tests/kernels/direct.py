@@ -47,7 +47,7 @@ def cases(names, parameters):
         )
         for rank, kernels in enumerate(core.supported())
         for name, kernel in kernels.engines.items()
-        if name in names or not names
+        if (name in names or not names) and kernels.enable()
     ]
 
 

@@ -128,9 +128,7 @@ PLACES = {
     "date line": lambda rng: (
         rng.normal(0, 1e-9, (600, 2)) + rng.choice([-1, 1], (600, 1)) * [0, np.pi]
     ),
-    "many turns": lambda rng: (
-        _lattice(rng) + rng.integers(-(10**9), 10**9, (600, 1)) * [0, 2 * np.pi]
-    ),
+    "a turn apart": lambda rng: _lattice(rng) - rng.integers(2, size=(600, 1)) * [0, 2 * np.pi],
     "copies": lambda rng: rng.uniform(-1, 1, (5, 2))[rng.integers(5, size=600)],
 }
 
@@ -140,7 +138,7 @@ def test_haversine_on_hostile_places(backend, rng, kind):
     places = PLACES[kind](rng)
     for k in 1, 6:
         assert_search(places, None, k, "haversine")
-    antipodes = places[:30] * [-1, 1] + [0, np.pi]
+    antipodes = places[:30] * [-1, 1] + np.where(places[:30, 1:] < 0, 1, -1) * [0, np.pi]
     assert_search(places, antipodes, 4, "haversine", algorithm="kd_tree")
     index = fastnn.Index(places, metric="haversine")
     for query, (near, order) in zip(
@@ -175,6 +173,8 @@ def test_places_in_degrees_are_refused():
         fastnn.Index([[0, 0], [48.86, 2.35]], metric="haversine")
     with pytest.raises(ValueError, match=r"queries has the latitude -128 .*degrees"):
         fastnn.search([[0, 0]], np.int8([[-128, 0]]), metric="haversine")
+    with pytest.raises(ValueError, match=r"data has the longitude 103\.8 at row 0.*np\.radians"):
+        fastnn.search([[1.30, 103.8], [1.31, 110.1]], None, metric="haversine")
     with pytest.raises(ValueError, match="needs 2 features, latitude and longitude"):
         fastnn.Index([[0, 0, 0]], metric="haversine")
 

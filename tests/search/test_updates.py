@@ -233,8 +233,8 @@ def test_a_refused_add_changes_nothing(backend, rows, message):
         ([0, -1], ValueError, "has -1"),
         ([0.0], TypeError, "whole row numbers"),
         ([True] * 9, TypeError, "flatnonzero"),
-        (None, TypeError, "whole row numbers"),
-        ([[0]], ValueError, "one-dimensional"),
+        (None, ValueError, "missing values"),
+        ([[0], [1]], ValueError, "row 1 has already been removed"),
     ],
 )
 def test_a_refused_removal_changes_nothing(numbers, error, message):

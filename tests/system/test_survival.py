@@ -1,8 +1,10 @@
 """Forks, signals, threads, limits and other libraries. Most cases need a process of their own."""
 
+import ctypes.util
 import gc
 import importlib.util
 import os
+import platform
 import subprocess
 import sys
 import textwrap
@@ -51,6 +53,71 @@ def output_of(script, backend=BEST, first="", **variables):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
+
+
+@linux
+@compiled
+def test_a_child_that_imports_fastnn_after_its_parent_used_openmp():
+    if not ctypes.util.find_library("gomp"):
+        pytest.skip("needs GCC's OpenMP runtime")
+    parent = """
+import ctypes, os, signal
+nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda data: None)
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 2, 0)
+if child := os.fork():
+    os._exit(os.waitpid(child, 0)[1] != 0)
+signal.alarm(100)
+"""
+    assert output_of("print(finds_itself(fastnn.Index(rows, threads=2)))", first=parent) == ["True"]
+
+
+@compiled
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_interpreter_exits_cleanly_while_a_daemon_thread_searches(threads):
+    script = f"""
+        class SlowToExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+        sys.modules["slow to exit"] = SlowToExit()
+        rows = rng.normal(size=(60_000, 40))
+        def search():
+            fastnn.search(rows, rows, metric="chebyshev", algorithm="brute", threads={threads})
+        threading.Thread(target=search, daemon=True).start()
+        time.sleep(0.3)
+        print("done")
+    """
+    # Bound threads are always OpenMP's, even on a busy machine.
+    assert output_of(script, OMP_PROC_BIND="true") == ["done"]
+
+
+# The bits of x86's MXCSR register: each directed rounding, and flush-to-zero.
+@linux
+@compiled
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets a register of x86")
+@pytest.mark.parametrize("bits", [0x2000, 0x4000, 0x6000, 0x8040])
+@pytest.mark.parametrize("workers", ["earlier", "later"])
+def test_the_floating_point_mode_changes_no_answer_and_is_restored(bits, workers):
+    script = f"""
+        import ctypes
+        libm, state = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+        def mode(new=None):
+            libm.fegetenv(state)
+            if new is not None:
+                state[7] = new
+                libm.fesetenv(state)
+            return state[7] & ~0x3F
+        narrow, subnormal = rows[:, :3].copy(), rows[:600, :4] * 1e-310
+        def answers(threads):
+            for each in fastnn.available_backends()[0], "numpy":
+                with fastnn.use_backend(each):
+                    for data, metric in (rows, "l2"), (narrow, "l2"), (subnormal, "manhattan"):
+                        yield from fastnn.search(data, data[:600], 3, metric=metric, threads=threads)
+                    yield fastnn.Index(rows, metric="cosine", threads=threads).count(rows[:9], 0)
+        expected = [each.tobytes() for each in answers({2 if workers == "earlier" else 1})]
+        changed = mode(mode() | {bits})
+        print([each.tobytes() for each in answers(2)] == expected, mode() == changed)
+    """
+    assert output_of(script) == ["True", "True"]
 
 
 @posix

@@ -4,24 +4,26 @@ import functools
 import os
 import platform
 import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
 from fastnn._backends.numpy import NumpyBackend
+from fastnn._base.advice import advise
 from fastnn._base.arguments import one_of
 from fastnn._base.resources import thread_count
 from fastnn._contract.backend import Backend
 
 _BACKENDS: dict[str, Backend] = {}
+default_float_mode: Callable[[], AbstractContextManager[None]] = nullcontext
+"""A context with the default rounding, and subnormal numbers. NumPy alone cannot set those."""
 try:
     import fastnn._backends.native as _compiled
 except ImportError as error:
     _WHY_NOT_COMPILED = str(error)
 else:
-    _WHY_NOT_COMPILED = ""
+    _WHY_NOT_COMPILED, default_float_mode = "", _compiled.core.DefaultFloatMode
     _BACKENDS.update((backend.name, backend) for backend in _compiled.backends())
 _BACKENDS["numpy"] = NumpyBackend()
 
@@ -68,7 +70,7 @@ def use_backend(name: str) -> Iterator[None]:
     array([[1]])
     """
     previous = _choice.backend
-    _choice.backend = _BACKENDS[one_of(name, "the backend", _BACKENDS)]
+    _choice.backend = _named(name, "the backend")
     try:
         yield
     finally:
@@ -97,13 +99,21 @@ def current_backend() -> Backend:
 @functools.cache
 def _default_backend() -> Backend:
     if name := os.environ.get("FASTNN_BACKEND"):
-        return _BACKENDS[one_of(name, "FASTNN_BACKEND", _BACKENDS)]
+        return _named(name, "FASTNN_BACKEND")
     if _WHY_NOT_COMPILED:
-        warnings.warn(
+        advise(
             f"fastnn is using its slower NumPy backend, because its compiled core did not load "
             f"({_WHY_NOT_COMPILED}). Install a wheel, or reinstall with a C++ compiler; set "
-            "FASTNN_BACKEND=numpy to silence this.",
-            RuntimeWarning,
-            stacklevel=2,
+            "FASTNN_BACKEND=numpy to silence this."
         )
-    return next(iter(_BACKENDS.values()))
+    return next(backend for backend in _BACKENDS.values() if backend.enable())
+
+
+def _named(name: str, argument: str) -> Backend:
+    backend = _BACKENDS[one_of(name, argument, _BACKENDS)]
+    if not backend.enable():
+        raise ValueError(
+            f"the operating system does not let this process use the backend {name!r}; "
+            "choose another of available_backends()"
+        )
+    return backend

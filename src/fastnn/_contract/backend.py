@@ -34,6 +34,9 @@ class Searcher(Protocol):
 class Backend(Protocol):
     name: str
 
+    def enable(self) -> bool:
+        """Get any permission that it needs from the operating system. False if that is refused."""
+
     def max_threads(self) -> int:
         """The limit that OMP_NUM_THREADS or threadpoolctl has set."""
 

@@ -10,6 +10,8 @@ import numpy as np
 from fastnn._base.arguments import one_of
 from fastnn._base.types import Floats
 
+_MAX_GUESS_ERROR_IN_FLOATS = 8
+
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Metric:
@@ -59,14 +61,15 @@ class Metric:
         with np.errstate(over="ignore", under="ignore"):
             keys = radii * (radii if self.reported_as == "root" else 2)
             # Reporting is monotonic, and the first guess is within a few floats of the boundary.
-            while (beyond := self.report(keys.copy()) > radii).any():
-                keys[beyond] = np.nextafter(keys[beyond], -np.inf)
-            while True:
+            # The steps are counted, since flush-to-zero would make subnormal keys all look alike.
+            for _ in range(_MAX_GUESS_ERROR_IN_FLOATS):
+                beyond = self.report(keys.copy()) > radii
                 above = np.nextafter(keys, np.inf)
                 inside = (self.report(above.copy()) <= radii) & (above > keys)
-                if not inside.any():
-                    return keys
-                keys[inside] = above[inside]
+                if not (beyond | inside).any():
+                    break
+                keys = np.where(inside, above, np.where(beyond, np.nextafter(keys, -np.inf), keys))
+        return keys
 
     def check_weights(self, weights: Any) -> None:
         if self.negative_keys and isinstance(weights, str) and weights == "distance":

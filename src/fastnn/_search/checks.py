@@ -7,7 +7,7 @@ from fastnn._contract.backend import TINY, Backend
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric
 from fastnn._inputs.features import Matrix, check_values, slices
-from fastnn._search.haversine import check_latitudes
+from fastnn._search.haversine import check_places
 
 UNDERFLOWED = (TINY * 2.0**-53) ** 2
 """Only a key below this can have lost digits to underflow."""
@@ -37,7 +37,7 @@ def check_rows(
     """Refuse values that the metric cannot measure. Return whether any value is tiny."""
     tiny = check_values(rows, name, backend, threads, first_row, metric.allows_nan)
     if metric.name == "haversine":
-        check_latitudes(rows.to_dense() if isinstance(rows, Csr) else rows, name, first_row)
+        check_places(rows.to_dense() if isinstance(rows, Csr) else rows, name, first_row)
     return tiny
 
 

@@ -38,21 +38,23 @@ from fastnn._contract.results import NO_ROW, NeighborLists, RaggedLists
 from fastnn._contract.rows import Rows
 from fastnn._inputs.features import slices
 
-_LARGEST_LATITUDE = float(np.float32(np.pi / 2))  # a little above pi / 2
+# Each is rounded to float32, which makes it slightly larger, so that float32 radians are accepted.
+_LIMITS = ("latitude", "pi/2", np.pi / 2), ("longitude", "2 pi", 2 * np.pi)
 _PAIRS_IN_CACHE = 2**14
 _FALLBACK_QUERIES_AT_ONCE = 2**12
 _ROWS_A_QUERY_WORTH_THINNING = 1000
 
 
-def check_latitudes(places: Array, name: str, first_row: int) -> None:
-    beyond = np.abs(places[:, 0], dtype=np.float64) > _LARGEST_LATITUDE
-    if beyond.any():
-        row = int(beyond.argmax())
-        raise ValueError(
-            f"{name} has the latitude {places[row, 0]:g} at row {first_row + row}, beyond pi/2; "
-            "metric='haversine' takes (latitude, longitude) in radians, so if these are degrees, "
-            "convert them with np.radians"
-        )
+def check_places(places: Array, name: str, first_row: int) -> None:
+    for column, (angle, limit, largest) in enumerate(_LIMITS):
+        beyond = np.abs(places[:, column], dtype=np.float64) > float(np.float32(largest))
+        if beyond.any():
+            row = int(beyond.argmax())
+            raise ValueError(
+                f"{name} has the {angle} {places[row, column]:g} at row {first_row + row}, beyond "
+                f"{limit}; metric='haversine' takes (latitude, longitude) in radians, so if these "
+                "are degrees, convert them with np.radians"
+            )
 
 
 class _Places(NamedTuple):

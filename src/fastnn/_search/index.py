@@ -18,7 +18,7 @@ from fastnn._inputs.features import LazyRows, Matrix, as_queries, as_training
 from fastnn._inputs.numbers import warn_if_narrowed
 from fastnn._search import stored
 from fastnn._search.exact_index import ExactIndex, own_rows
-from fastnn._search.row_numbers import as_mask, as_row_numbers
+from fastnn._search.row_numbers import as_mask, as_rows_to_remove
 from fastnn._search.selection import Selection
 from fastnn._search.snapshot import Options, Snapshot
 
@@ -303,7 +303,7 @@ class Index:
         >>> len(index), index.search([2], k=2).indices.tolist()
         (2, [[0, 2]])
         """
-        chosen = as_row_numbers(numbers, self._snapshot.issued)
+        chosen = as_rows_to_remove(numbers, self._snapshot.issued, len(self))
         with self._changing:
             self._snapshot = self._snapshot.without_rows(chosen)
 
@@ -383,4 +383,4 @@ def _nearest(index: ExactIndex, names: Names, queries: Any, k: int, progress: bo
 
 
 def _selected(snapshot: Snapshot, where: Any) -> Selection:
-    return Selection(snapshot, None if where is None else as_mask(where, snapshot.issued))
+    return Selection(snapshot, None if where is None else as_mask(where, snapshot.issued, snapshot.size))

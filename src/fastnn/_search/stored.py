@@ -32,14 +32,17 @@ _WRITTEN_AT_ONCE = 2**20
 
 
 def to_state(snapshot: Snapshot, names: Names) -> dict[str, Any]:
-    """In format 1, which every version reads, unless rows have been removed."""
     rows = _all_rows(snapshot)
-    state = {"format": 1, "data": rows, "names": names, **_parameters(snapshot.options)}
+    state = _parameters(snapshot.options) | {
+        "format": _PICKLE_FORMAT,
+        "data": rows,
+        "names": names,
+        "numbers": snapshot.numbers() if snapshot.size < snapshot.issued else None,
+        "issued": snapshot.issued,
+    }
     if isinstance(rows, Csr):
         state["data"] = {name: getattr(rows, name) for name in (*_SPARSE_ARRAYS, "width")}
         state["checksum"] = _checksum(rows)
-    if snapshot.size < snapshot.issued:
-        state |= {"format": 2, "numbers": snapshot.numbers(), "issued": snapshot.issued}
     return state
 
 
@@ -135,7 +138,7 @@ def _checked_rows(rows: Any) -> Matrix:
 def _restored(
     options: Options, rows: Matrix, names: Any, numbers: Any, issued: Any, mapped: bool
 ) -> tuple[Snapshot, Names]:
-    _require(type(issued) is int and 0 < issued < 2**62, "count of row numbers")
+    _require(type(issued) is int and 0 <= issued < 2**62, "count of row numbers")
     if numbers is None:
         _require(issued == len(rows), "count of row numbers")
     else:

@@ -10,7 +10,7 @@ import importlib.util
 if importlib.util.find_spec("fastnn._backends.native.core") is None:
     raise ImportError("this installation was built without it")
 
-from fastnn._backends.native import core
+from fastnn._backends.native import core as core
 from fastnn._backends.native.bands import BandedSearcher
 from fastnn._backends.native.dense import DenseSearcher
 from fastnn._backends.native.sparse import SparseSearcher
@@ -32,6 +32,9 @@ class CompiledBackend:
     def __init__(self, kernels: core.Kernels) -> None:
         self.name = kernels.name
         self.kernels = kernels
+
+    def enable(self) -> bool:
+        return self.kernels.enable()
 
     def max_threads(self) -> int:
         return core.max_threads()

@@ -7,9 +7,9 @@ from libcpp cimport bool
 
 from .interface cimport (
     FNN_EXTRAPOLATE, FNN_INT8, FNN_KEEP_THRESHOLD, FNN_KTH_SO_FAR, FNN_MOST_ENGINES,
-    FNN_MOST_SCREENED_FEATURES, FNN_TINY, FNN_UINT8, FNN_UNUSABLE, FNN_WRONG_GUESS, fnn_engine,
-    fnn_guessing, fnn_job, fnn_kernels, fnn_pass, fnn_rounds, fnn_rows, fnn_source, fnn_supported,
-    fnn_task,
+    FNN_MOST_SCREENED_FEATURES, FNN_TINY, FNN_UINT8, FNN_UNUSABLE, FNN_WRONG_GUESS, fnn_enable,
+    fnn_engine, fnn_guessing, fnn_job, fnn_kernels, fnn_pass, fnn_rounds, fnn_rows, fnn_source,
+    fnn_supported, fnn_task,
 )
 
 include "threads.pxi"
@@ -154,6 +154,9 @@ cdef class Kernels:
     cdef const fnn_kernels* table
     cdef readonly str name
     cdef readonly dict engines
+
+    def enable(self):
+        return fnn_enable(self.table)
 
     def check_values(self, array, double largest, double tiny, bool allow_nan, int threads):
         """Whether any value is unusable, and whether any is tiny."""

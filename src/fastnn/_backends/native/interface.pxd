@@ -114,3 +114,4 @@ cdef extern from "fastnn.h" nogil:
         fnn_engine* engines
 
     const fnn_kernels* fnn_supported(int rank)
+    bool fnn_enable(const fnn_kernels* kernels)

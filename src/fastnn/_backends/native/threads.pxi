@@ -8,6 +8,14 @@ from .interface cimport fnn_task
 cdef extern from "Python.h":
     # Declared without `except`, so that a handler's exception waits until the threads have stopped.
     int PyErr_CheckSignals()
+    unsigned long PyThread_get_thread_native_id() nogil
+
+cdef extern from "base/float_mode.h":
+    ctypedef struct fnn_float_mode:
+        pass
+
+    fnn_float_mode fnn_enter_default_float_mode()
+    void fnn_restore_float_mode(fnn_float_mode mode)
 
 cdef extern from "base/threads.h" nogil:
     enum fnn_outcome:
@@ -25,9 +33,30 @@ cdef extern from "base/threads.h" nogil:
     void fnn_release_workers()
 
 HAS_OPENMP = fnn_has_openmp()
+cdef unsigned long main_thread = 0
+
+
+cdef class DefaultFloatMode:
+    """A context in which the calling thread has the default floating-point mode."""
+    cdef fnn_float_mode previous
+
+    def __enter__(self):
+        self.previous = fnn_enter_default_float_mode()
+
+    def __exit__(self, kind, error, traceback):
+        fnn_restore_float_mode(self.previous)
+
+
+def note_main_thread(unsigned long native_id):
+    global main_thread
+    main_thread = native_id
 
 
 cdef bool signal_handler_raised() noexcept nogil:
+    # Only the main thread runs signal handlers. Others must not even ask for the GIL here: if the
+    # interpreter is exiting, that ends the thread inside a parallel region, which aborts the process.
+    if PyThread_get_thread_native_id() != main_thread:
+        return False
     with gil:
         return PyErr_CheckSignals() != 0
 

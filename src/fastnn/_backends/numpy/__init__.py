@@ -23,6 +23,9 @@ _ELEMENTS_IN_CACHE = 2**15
 class NumpyBackend:
     name = "numpy"
 
+    def enable(self) -> bool:
+        return True
+
     def max_threads(self) -> int:
         return 1  # matrix products use the threads of NumPy's BLAS, which are not ours to set
 
