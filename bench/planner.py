@@ -39,7 +39,7 @@ def forcing(name, estimates=None):
 
     with (
         mock.patch.object(planner.Planner, "_cheapest", choose),
-        mock.patch.object(dense, "MOST_SMALL_PRODUCT", 0),
+        mock.patch.object(dense, "MAX_SMALL_PRODUCT", 0),
     ):
         yield
 

@@ -2,7 +2,7 @@
 //
 // Work is cut into numbered tasks that may run on any threads in any order; the caller owns the
 // threads. A task returns false, and a constructor null, when memory runs out. Arguments are
-// trusted: values are at most 1e150 and finite, or NaN under FNN_NAN_EUCLIDEAN, and a matrix has
+// trusted: values are at most 1e150 and finite, or NaN under nan_euclidean, and a matrix has
 // fewer than 2^31 rows.
 #ifndef FASTNN_H
 #define FASTNN_H
@@ -33,19 +33,9 @@ typedef struct {
   int64_t count;
 } fnn_csr;
 
-typedef enum {
-  FNN_SQEUCLIDEAN,
-  FNN_MANHATTAN,
-  FNN_CHEBYSHEV,
-  FNN_MINKOWSKI,
-  FNN_HAMMING,
-  FNN_INNER_PRODUCT,
-  FNN_NAN_EUCLIDEAN
-} fnn_key;
-
 typedef struct {
-  fnn_key key;
-  double power;  // of FNN_MINKOWSKI
+  int key;       // a place in the table's `keys`
+  double power;  // of the Minkowski key
 } fnn_metric;
 
 typedef struct {
@@ -62,23 +52,21 @@ typedef struct {
 typedef struct {
   fnn_neighbor* items;
   int64_t count;
-  bool is_in_block;  // or else the caller frees `items`
+  bool is_in_block;  // or else `items` is an allocation of its own
 } fnn_list;
 
-typedef enum { FNN_NEAREST, FNN_WITHIN, FNN_WITHIN_BY_ROW, FNN_COUNT } fnn_collecting;
-
+// Where a search writes its answers: one slot per query. A collector with a k fills a table, and
+// the others fill lists. The caller sets the fields down to `rows`, and opens and closes it.
 typedef struct {
-  fnn_collecting kind;
-  int64_t k;        // 0 unless FNN_NEAREST
-  double* keys;     // FNN_NEAREST: (queries, splits, k), padded with infinity
-  int64_t* rows;    // FNN_NEAREST: (queries, splits, k), padded with -1
-  fnn_list* lists;  // the others: (queries, splits), empty at first
-  // Asks for room for more neighbours in the lists.
-  bool (*reserve)(void* room, int64_t neighbors);
-  // Memory for many short lists, which the caller frees with the job; null if there is none.
-  fnn_neighbor* (*new_block)(void* room, int64_t neighbors);
-  void* room;
-} fnn_collector;
+  int collector;  // a place in the table's `collectors`
+  int64_t k, slots;
+  int64_t limit;  // the most neighbours that the lists may hold in all
+  double* keys;   // (slots, k), padded with infinity
+  int64_t* rows;  // (slots, k), padded with -1
+  fnn_list* lists;
+  int64_t* outcomes;  // why each query is unanswered, or else how many rows it measured or visited
+  struct fnn_list_memory* memory;
+} fnn_output;
 
 // Why an engine left a query unanswered: its guess of the k-th distance was short, or its budget.
 enum { FNN_WRONG_GUESS = -1, FNN_OVER_BUDGET = -2 };
@@ -93,16 +81,14 @@ typedef struct {
   fnn_metric metric;
   const double* thresholds;  // per query, the largest key wanted; may be null
   fnn_filter filter;
-  fnn_collector collector;
+  fnn_output output;
 
   // Task t takes block t / splits of the pending queries against share t % splits of the rows. With
-  // several splits, the outputs are in the order of `pending`, and not at the queries' numbers.
+  // several splits, the output has a slot for each pending query and share, for fnn_merge_shares.
   const int64_t* pending;  // query numbers; null for all, in order
   int64_t pending_count, block, splits;
   int64_t budget;  // rows that one query may measure in vain; for a tree, visit (0: all)
   fnn_guessing guessing;
-  // (queries, splits): why the query is unanswered, or else how many rows it measured or visited.
-  int64_t* outcomes;
 
   bool (*should_stop)(void* watch);  // long tasks call this now and then
   void* watch;
@@ -117,7 +103,7 @@ typedef struct {
   const int16_t* axes;  // head: (axis_count, width), each at most 32767 long
   int64_t axis_count;
   fnn_csr sparse_rows;  // the inverted index
-  fnn_key key;
+  int key;
   int64_t term_count;
   bool overlapping_only;
 } fnn_source;
@@ -138,11 +124,14 @@ typedef struct {
   fnn_rounds build;  // takes an fnn_source; `create` is null if there is nothing to build
   fnn_task search;   // takes an fnn_job, as do the next two, which may be null
   fnn_task locate;   // outcomes become places in the engine's order of rows
-  fnn_rounds search_symmetric;  // for all rows as queries, with FNN_NEAREST
+  fnn_rounds search_symmetric;  // for all rows as queries, with a k
+  int64_t max_features;         // beyond which its proof does not hold
   // For the planner: the shape and the speed of the inner loop.
-  int64_t tile_queries, features_a_word, half_levels;
-  double features_a_cycle;
-  double matrix_features_a_cycle;  // 0 unless a matrix unit scores whole tiles
+  int64_t tile_queries, features_per_word, half_levels;
+  double features_per_cycle;
+  // The same for a matrix unit, which scores rows from this width on. All 0 if there is none.
+  int64_t matrix_queries, min_matrix_features;
+  double matrix_features_per_cycle;
 } fnn_engine;
 
 enum { FNN_UNUSABLE = 1, FNN_TINY = 2 };
@@ -157,13 +146,34 @@ typedef struct {
   double* norms;      // from compute_norms: per row
 } fnn_pass;
 
-enum { FNN_MOST_ENGINES = 16, FNN_MOST_SCREENED_FEATURES = 1 << 20 };
+enum { FNN_MAX_ENGINES = 16, FNN_MAX_SCREENED_FEATURES = 1 << 20 };
 
 typedef struct {
   const char* name;
-  fnn_task check_values, compute_norms;  // take an fnn_pass
-  fnn_engine engines[FNN_MOST_ENGINES];
+  const char *const *keys, *const *collectors;  // their names, and then null
+  fnn_task check_values, compute_norms;         // take an fnn_pass
+  fnn_engine engines[FNN_MAX_ENGINES];
 } fnn_kernels;
+
+bool fnn_open_output(fnn_output* output);  // false if memory ran out
+void fnn_close_output(fnn_output* output);
+
+// Combines the answers of a job that ran with several splits, into the same job's own output.
+void fnn_merge_shares(const fnn_job* whole, const fnn_job* shares);
+
+// Writes where each list starts, and where the last one ends. Returns how many neighbours the lists
+// hold, or would have held beyond the limit; -1 if memory ran out.
+int64_t fnn_list_starts(const fnn_output* output, int64_t* starts);
+
+// Moves the lists to flat arrays, in `tasks` tasks of fnn_join_lists.
+typedef struct {
+  const fnn_output* output;
+  const int64_t* starts;
+  double* keys;
+  int64_t* rows;
+  int64_t tasks;
+} fnn_joining;
+bool fnn_join_lists(void* joining, int64_t task);
 
 // The tables that this CPU and operating system can run, fastest first; null past the last.
 const fnn_kernels* fnn_supported(int rank);

@@ -79,8 +79,8 @@ MUTATIONS = [
     mutation("float: underflow", "squares_that_float32_loses -float32",
              NO_FLOAT_UNDERFLOW, NO_FLOAT_MINIMUM),
     mutation("float: clipping", "cannot_hold -float32",
-             ("csrc/screen/grid.hpp", ": «-kLargestFloatCoordinate»;", "-1e300"),
-             ("csrc/screen/grid.hpp", ": «kLargestFloatCoordinate»;", "1e300")),
+             ("csrc/screen/grid.hpp", ": «-kMaxFloatCoordinate»;", "-1e300"),
+             ("csrc/screen/grid.hpp", ": «kMaxFloatCoordinate»;", "1e300")),
     mutation("guesses: the final check", "wrong_guess",
              ("csrc/screen/screening.hpp", "«query.cutoff <= certain_cutoff(i)»", "true")),
 
@@ -142,8 +142,8 @@ MUTATIONS = [
              NO_FLOAT_UNDERFLOW, NO_FLOAT_MINIMUM),
     mutation("inverted: clipping", "cannot_hold inverted",
              ("csrc/engines/inverted_search.hpp",
-              "«clamped(queries_.values[entry] * scale, -kLargestFloatCoordinate, "
-              "kLargestFloatCoordinate)»", "queries_.values[entry] * scale")),
+              "«clamped(queries_.values[entry] * scale, -kMaxFloatCoordinate, "
+              "kMaxFloatCoordinate)»", "queries_.values[entry] * scale")),
     mutation("inverted: slack of products", "products_along inverted",
              (INVERTED, "«(1.25 * double(terms) + 8)»", "0")),
     mutation("inverted: underflow of products", "products_that_float32_loses",

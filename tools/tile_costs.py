@@ -1,8 +1,8 @@
 """Compile each instruction set's tiles, and report their inner loops' spills and modelled speed.
 
-This is the evidence for the CPUs that cannot be timed: llvm-mca gives the features a cycle, to set
-beside the tile's kFeaturesACycle, and a loop that touches the stack has run out of registers. Needs
-Debian's llvm-19 and g++-aarch64-linux-gnu, or clang. Exits with 1 if any loop spills.
+This is the evidence for the CPUs that cannot be timed: llvm-mca gives the features per cycle, to
+set beside the tile's kFeaturesPerCycle, and a loop that touches the stack has run out of registers.
+Needs Debian's llvm-19 and g++-aarch64-linux-gnu, or clang. Exits with 1 if any loop spills.
 """
 
 import argparse
@@ -45,7 +45,7 @@ using Tile = {tile};
 extern "C" void probe(const Panels<Tile>& panels, Range positions, const Tile::Word** queries,
                       {consumer}<Tile>& consumer) {{
   asm("// features %c0, declared %c1" :: "i"(Tile::kQueries * Panels<Tile>::kRows *
-      Panels<Tile>::kFeaturesAWord), "i"(Tile::kFeaturesACycle));
+      Panels<Tile>::kFeaturesPerWord), "i"(Tile::kFeaturesPerCycle));
   score_panels<Tile, Tile::kQueries>(panels, positions, queries, consumer);
 }}
 """

@@ -54,7 +54,7 @@ void take_tasks(void* shared) {
 
 // Waking a worker on an idle core takes well under this, and another process's time slice more.
 constexpr double kSecondsLate = 0.0007;
-constexpr double kSecondsToStartAThread = 0.0001;
+constexpr double kSecondsPerThreadStart = 0.0001;
 // Long enough that the time slices lost by each new try of OpenMP come to under 1%.
 constexpr double kSecondsBeforeRetry = 2;
 
@@ -116,7 +116,7 @@ bool run_with_openmp(Loop& loop, int threads) {
     raise_to(last_finish, fnn_seconds());
   }
   const double end = fnn_seconds(), delay = (last_arrival - start) + (end - last_finish);
-  if (delay > kSecondsLate + new_threads * kSecondsToStartAThread && !threads_are_bound()) {
+  if (delay > kSecondsLate + new_threads * kSecondsPerThreadStart && !threads_are_bound()) {
     avoid_openmp_until = end + kSecondsBeforeRetry;
   }
   return true;

@@ -1,51 +1,95 @@
-// What an engine sees of any collector: "your threshold?" and "take this row".
+// What an engine sees of any collector: it asks for the threshold, and offers rows.
 //
 // The kind is chosen at run time, by a branch that never changes within a job, so that no engine is
-// compiled once for each collector.
+// compiled once for each collector. To add a kind, give it a name, a member, and its two cases.
 #pragma once
 
+#include "collect/count.hpp"
 #include "collect/nearest.hpp"
 #include "collect/within.hpp"
 
 namespace {
 
+enum class Kind { kNearest, kWithin, kWithinByRow, kCount };
+constexpr const char* kCollectorNames[] = {"nearest", "within", "within by row", "count", nullptr};
+
 class Collector {
+  template <class Self, class Action>
+  static FNN_INLINE auto visit(Self& self, Action action) {
+    switch (self.kind_) {
+      case Kind::kNearest:
+        break;
+      case Kind::kWithin:
+      case Kind::kWithinByRow:
+        return action(self.within_);
+      case Kind::kCount:
+        return action(self.count_);
+    }
+    return action(self.nearest_);
+  }
+
  public:
   Collector() {}
-  explicit Collector(const Nearest& nearest) : is_nearest_(true), nearest_(nearest) {}
-  explicit Collector(const Within& within) : is_nearest_(false), within_(within) {}
+  // A table's slot is written to `keys` and `rows`, which need not be the output's own.
+  Collector(const fnn_output& output, int64_t slot, double threshold, double* keys, int64_t* rows,
+            ListBlocks& blocks)
+      : kind_(Kind(output.collector)) {
+    switch (kind_) {
+      case Kind::kNearest:
+        nearest_ = Nearest(keys, rows, output.k, threshold);
+        break;
+      case Kind::kWithin:
+      case Kind::kWithinByRow:
+        within_ = Within(output, blocks, output.lists[slot], threshold, kind_ != Kind::kWithin);
+        break;
+      case Kind::kCount:
+        count_ = Count(output.lists[slot], threshold);
+        break;
+    }
+  }
 
   // No row with a larger key is wanted. It never rises.
-  double threshold() const { return is_nearest_ ? nearest_.threshold() : within_.threshold(); }
+  FNN_INLINE double threshold() const {
+    return visit(*this, [](auto& each) FNN_INLINE_LAMBDA { return each.threshold(); });
+  }
 
   // Whether a row with this key and a number no lower than `row` could be taken.
-  bool wants(double key, int64_t row) const {
-    return is_nearest_ ? nearest_.wants(key, row) : key <= within_.threshold();
+  FNN_INLINE bool wants(double key, int64_t row) const {
+    return kind_ == Kind::kNearest ? nearest_.wants(key, row) : key <= threshold();
   }
 
   // How many rows it has taken for good, which any engine would have had to measure.
-  int64_t settled() const { return is_nearest_ ? 0 : within_.size(); }
+  FNN_INLINE int64_t settled() const {
+    return visit(*this, [](auto& each) FNN_INLINE_LAMBDA { return each.settled(); });
+  }
 
   FNN_INLINE void offer(double key, int64_t row) {
-    is_nearest_ ? nearest_.offer(key, row) : within_.offer(key, row);
+    visit(*this, [&](auto& each) FNN_INLINE_LAMBDA { each.offer(key, row); });
   }
 
   // Offers pairs whose keys are within the threshold, and empties `pairs`.
   template <class D>
   FNN_INLINE void offer_all(KeyedRows& pairs) {
-    is_nearest_ ? nearest_.offer_all<D>(pairs) : within_.offer_all(pairs);
+    visit(*this, [&](auto& each) FNN_INLINE_LAMBDA { each.template offer_all<D>(pairs); });
+    pairs.count = 0;
+  }
+
+  // Takes in the finished answer that the same query got among other rows.
+  void absorb(const fnn_output& other, int64_t slot) {
+    visit(*this, [&](auto& each) { each.absorb(other, slot); });
   }
 
   template <class D>
   FNN_INLINE void finish() {
-    is_nearest_ ? nearest_.finish() : within_.finish<D>();
+    visit(*this, [](auto& each) FNN_INLINE_LAMBDA { each.template finish<D>(); });
   }
 
  private:
-  bool is_nearest_;
+  Kind kind_;
   union {
     Nearest nearest_;
     Within within_;
+    Count count_;
   };
 };
 

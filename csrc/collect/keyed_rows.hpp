@@ -11,8 +11,8 @@ FNN_INLINE bool before(double key, int64_t row, double other_key, int64_t other_
 
 // Rows are doubles so that they compare in the same vectors as keys.
 struct KeyedRows {
-  static constexpr int kMost = 256;
-  alignas(kCacheLine) double keys[kMost + 16], rows[kMost + 16];
+  static constexpr int kCapacity = 256;
+  alignas(kCacheLine) double keys[kCapacity + 16], rows[kCapacity + 16];
   int count = 0;
 
   // Adding a pair that is not wanted costs less than a branch.

@@ -10,11 +10,12 @@ class Nearest {
  public:
   Nearest() = default;
   Nearest(double* keys, int64_t* rows, int64_t k, double threshold)
-      : keys_(keys), rows_(rows), k_(k), last_key_(threshold), is_heap_(k > kLongestSorted) {}
+      : keys_(keys), rows_(rows), k_(k), last_key_(threshold), is_heap_(k > kMaxSortedLength) {}
 
   // No pair with a larger key is wanted.
   double threshold() const { return last_key_; }
   bool wants(double key, int64_t row) const { return before(key, row, last_key_, last_row_); }
+  int64_t settled() const { return 0; }
 
   FNN_INLINE void offer(double key, int64_t row) {
     if (!wants(key, row)) return;
@@ -28,7 +29,6 @@ class Nearest {
     if (size_ == k_) note_last(k_ - 1);
   }
 
-  // Offers pairs whose keys are within the threshold, and empties `pairs`.
   template <class D>
   FNN_INLINE void offer_all(KeyedRows& pairs) {
     const int64_t total = pairs.count + size_;
@@ -36,7 +36,7 @@ class Nearest {
       for (int i = 0; i < pairs.count; ++i) offer(pairs.keys[i], int64_t(pairs.rows[i]));
     } else {
       for (int64_t place = 0; place < size_; ++place) pairs.add(keys_[place], rows_[place]);
-      int16_t order[KeyedRows::kMost];
+      int16_t order[KeyedRows::kCapacity];
       pairs.sort<D>(order);
       size_ = lesser<int64_t>(total, k_);
       for (int64_t place = 0; place < size_; ++place) {
@@ -45,10 +45,16 @@ class Nearest {
       if (size_ == k_) note_last(k_ - 1);
       is_sorted_ = true;
     }
-    pairs.count = 0;
+  }
+
+  void absorb(const fnn_output& other, int64_t slot) {
+    for (int64_t i = slot * k_; i < (slot + 1) * k_ && other.rows[i] >= 0; ++i) {
+      offer(other.keys[i], other.rows[i]);
+    }
   }
 
   // Leaves the list sorted and padded.
+  template <class D>
   void finish() {
     if (is_heap_ && !is_sorted_) {
       if (size_ < k_) make_heap();
@@ -64,7 +70,7 @@ class Nearest {
 
  private:
   // Shifting a short sorted list mispredicts fewer branches than sifting a heap.
-  static constexpr int64_t kLongestSorted = 48;
+  static constexpr int64_t kMaxSortedLength = 48;
 
   void put(int64_t place, double key, int64_t row) { keys_[place] = key, rows_[place] = row; }
   void move(int64_t from, int64_t to) { put(to, keys_[from], rows_[from]); }

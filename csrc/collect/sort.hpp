@@ -11,13 +11,13 @@ class NeighborSort {
  public:
   // Leaves the result in `sorted`, and spoils `items`.
   static void sort(fnn_neighbor* items, fnn_neighbor* sorted, int64_t count) {
-    if (count <= kMostRanked || !bucket_sort(items, sorted, count)) {
+    if (count <= kMaxRanked || !bucket_sort(items, sorted, count)) {
       merge_sort(items, sorted, count, true);
     }
   }
 
  private:
-  static constexpr int64_t kMostRanked = 12 * D::kLanes, kMostBuckets = 1 << 16, kCrowded = 24;
+  static constexpr int64_t kMaxRanked = 12 * D::kLanes, kMaxBuckets = 1 << 16, kCrowded = 24;
 
   static double value_of(const fnn_neighbor& item) { return kByRow ? double(item.row) : item.key; }
   static bool precedes(const fnn_neighbor& a, const fnn_neighbor& b) {
@@ -33,7 +33,7 @@ class NeighborSort {
       low = lesser(low, value_of(items[i])), high = greater(high, value_of(items[i]));
     }
     // Keys crowd towards the radius, so there are more buckets than items.
-    const int64_t buckets = lesser(3 * count, kMostBuckets);
+    const int64_t buckets = lesser(3 * count, kMaxBuckets);
     const double scale = double(buckets - 1) / (high - low);
     Buffer<uint32_t> ends(buckets + 1);
     if (!(scale > 0 && scale < kInfinity) || count > UINT32_MAX || !ends) return false;
@@ -63,10 +63,10 @@ class NeighborSort {
   // Leaves its result in `other` or in `items`, and spoils the other of the two.
   static void merge_sort(fnn_neighbor* items, fnn_neighbor* other, int64_t count, bool into_other) {
     fnn_neighbor *from = into_other ? items : other, *to = into_other ? other : items;
-    if (count <= kMostRanked) {
+    if (count <= kMaxRanked) {
       KeyedRows pairs;
-      fnn_neighbor copy[kMostRanked];
-      int16_t order[kMostRanked];
+      fnn_neighbor copy[kMaxRanked];
+      int16_t order[kMaxRanked];
       for (int64_t i = 0; i < count; ++i) {
         copy[i] = items[i];
         pairs.add(value_of(items[i]), items[i].row);

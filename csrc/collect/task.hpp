@@ -30,7 +30,7 @@ class Task {
     return job.thresholds ? job.thresholds[query(i)] : kInfinity;
   }
   // How many of the nearest rows are wanted; 0 if all within the threshold are.
-  int64_t k() const { return job.collector.k; }
+  int64_t k() const { return job.output.k; }
 
   bool is_filtered() const { return job.filter.skip || job.filter.allowed; }
   Filter filter(int64_t i) const {
@@ -43,25 +43,24 @@ class Task {
     return {count * split_ / job.splits, count * (split_ + 1) / job.splits};
   }
 
-  double* keys(int64_t i) const { return job.collector.keys + slot(i) * k(); }
-  int64_t* rows(int64_t i) const { return job.collector.rows + slot(i) * k(); }
+  double* keys(int64_t i) const { return job.output.keys + slot(i) * k(); }
+  int64_t* rows(int64_t i) const { return job.output.rows + slot(i) * k(); }
   Collector collector(int64_t i) const { return collector(i, keys(i), rows(i)); }
   // The same, but the k nearest go to these arrays.
   Collector collector(int64_t i, double* keys, int64_t* rows) const {
-    if (k()) return Collector(Nearest(keys, rows, k(), threshold(i)));
-    return Collector(Within(job.collector, blocks_, job.collector.lists[slot(i)], threshold(i)));
+    return Collector(job.output, slot(i), threshold(i), keys, rows, blocks_);
   }
 
   // Queries that are sorted by place lie all over the job's arrays.
   FNN_INLINE void prefetch_query(int64_t i) const {
-    prefetch(job.outcomes + slot(i));
+    prefetch(job.output.outcomes + slot(i));
     if (job.thresholds) prefetch(job.thresholds + query(i));
     if (job.filter.skip) prefetch(job.filter.skip + 2 * query(i));
-    if (!k()) return prefetch(job.collector.lists + slot(i));
+    if (!k()) return prefetch(job.output.lists + slot(i));
     prefetch(keys(i)), prefetch(keys(i) + k() - 1), prefetch(rows(i)), prefetch(rows(i) + k() - 1);
   }
 
-  void report(int64_t i, int64_t outcome) const { job.outcomes[slot(i)] = outcome; }
+  void report(int64_t i, int64_t outcome) const { job.output.outcomes[slot(i)] = outcome; }
   bool should_stop() const { return job.should_stop(job.watch); }
 
   const fnn_job& job;

@@ -71,7 +71,7 @@ class CellSearch : public Allocated {
           cells_(engine.cells_),
           count_(task.size()),
           stride_(round_up(count_, 16) | 16),  // not a power of two, which would crowd the cache
-          chunk_(positions_a_chunk(screen_.tiled().panels)),
+          chunk_(positions_per_chunk(screen_.tiled().panels)),
           screening_(task, screen_, candidates_to_keep(task.job)),
           bounds_(cells_.count * stride_),
           least_bounds_(cells_.count),

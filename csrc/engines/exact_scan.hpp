@@ -13,7 +13,7 @@ class ExactScan {
   static bool search(void* job, int64_t number) {
     const Task task(job, number);
     const int64_t width = task.job.rows.width, most = lesser<int64_t>(kQueries, task.size());
-    const int64_t transposed = most > kMostOneByOne ? kQueries * width : 0;
+    const int64_t transposed = most > kMaxOneByOne ? kQueries * width : 0;
     Buffer<double> columns(transposed + (1 + most) * width);  // first, so that they are aligned
     if (!columns) return false;
     double* room = columns + transposed;
@@ -36,8 +36,8 @@ class ExactScan {
 
  private:
   // So few queries leave most lanes empty, and the lanes then hold rows instead.
-  static constexpr int kMostOneByOne = greater(2, D::kLanes);
-  static constexpr int kMostTogether = 64;  // rows
+  static constexpr int kMaxOneByOne = greater(2, D::kLanes);
+  static constexpr int kMaxTogether = 64;  // rows
 
   struct Group {
     const Task& task;
@@ -52,7 +52,7 @@ class ExactScan {
   static void scan(const Metric& metric, Group& group) {
     const fnn_rows& rows = group.task.job.rows;
     const Range share = group.task.share_of(rows.count);
-    const bool in_lanes = group.count > kMostOneByOne;
+    const bool in_lanes = group.count > kMaxOneByOne;
     const int vectors = int(divide_up(group.count, D::kLanes)), lanes = vectors * D::kLanes;
     for (int i = 0; in_lanes && i < lanes; ++i) {
       const double* point = group.points[lesser(i, group.count - 1)];
@@ -87,7 +87,7 @@ class ExactScan {
   static void offer_together(const Metric& metric, Group& group, Range part) {
     const fnn_rows rows = group.task.job.rows;
     typename D::Vec totals[kUsed];
-    alignas(kCacheLine) double keys[kMostTogether][kUsed * D::kLanes];
+    alignas(kCacheLine) double keys[kMaxTogether][kUsed * D::kLanes];
     for (int64_t n = 0; n < part.size(); ++n) {
       fold_columns<D, kUsed>(metric, read_row(rows, part.begin + n, group.row), group.columns,
                              kUsed * D::kLanes, rows.width, totals);
@@ -109,7 +109,7 @@ class ExactScan {
   template <int kUsed, class Metric>
   static void scan_in_lanes(const Metric& metric, Group& group, Range part, int64_t together) {
     for (const int64_t end = lesser(part.begin + together, part.end); part.begin < end;) {
-      const Range piece{part.begin, lesser(part.begin + kMostTogether, end)};
+      const Range piece{part.begin, lesser(part.begin + kMaxTogether, end)};
       if constexpr (Metric::kExact) offer_together<kUsed>(metric, group, piece);
       part.begin = piece.end;
     }

@@ -50,7 +50,7 @@ class InvertedSearch {
   }
 
  private:
-  static constexpr int64_t kLargestGroup = 16, kMostScores = 1 << 21;
+  static constexpr int64_t kMaxGroupSize = 16, kMaxScores = 1 << 21;
   struct Frequent {
     int32_t slot;
     float weight;
@@ -60,8 +60,7 @@ class InvertedSearch {
       : task_(task),
         index_(*static_cast<const Index*>(task.job.engine)),
         queries_(task.job.sparse_queries),
-        group_(
-            clamped<int64_t>(kMostScores / index_.padded, 1, lesser(kLargestGroup, task.size()))),
+        group_(clamped<int64_t>(kMaxScores / index_.padded, 1, lesser(kMaxGroupSize, task.size()))),
         all_scores_(group_ * index_.padded),
         frequent_(group_ * index_.dense_count),
         seed_keys_(task.k()),
@@ -82,7 +81,7 @@ class InvertedSearch {
     Collector collector = task_.collector(i);
     const auto certain_cutoff = [&] {
       const double threshold = collector.threshold();
-      if (entries.size() > FNN_MOST_SCREENED_FEATURES) return FloatScores::kLowest;
+      if (entries.size() > FNN_MAX_SCREENED_FEATURES) return FloatScores::kLowest;
       if (index_.by_product)
         return SparseProductBound::certain_cutoff(threshold, scale, index_.scale);
       return FloatEuclideanBound::certain_cutoff(threshold, narrowed,
@@ -104,7 +103,7 @@ class InvertedSearch {
         likeliest.offer(-scores_[row], row);
         return float(-likeliest.threshold());
       });
-      likeliest.finish();
+      likeliest.finish<D>();
       for (int64_t place = 0; place < k && seeds_[place] >= 0; ++place) measure(seeds_[place]);
     }
     for_rows_above(cutoff, measure);
@@ -135,8 +134,7 @@ class InvertedSearch {
   }
 
   double weight(int64_t entry, double scale) const {
-    return clamped(queries_.values[entry] * scale, -kLargestFloatCoordinate,
-                   kLargestFloatCoordinate);
+    return clamped(queries_.values[entry] * scale, -kMaxFloatCoordinate, kMaxFloatCoordinate);
   }
 
   void score_rest(Range entries, double scale) {
@@ -163,7 +161,7 @@ class InvertedSearch {
   // Starts the scores from the frequent terms. The group shares each strip while it is in the
   // cache.
   void score_frequent(Range group) {
-    int64_t starts[kLargestGroup + 1] = {}, count = 0;
+    int64_t starts[kMaxGroupSize + 1] = {}, count = 0;
     for (int64_t place = 0; place < group.size(); starts[++place] = count) {
       const int64_t query = task_.query(group.begin + place);
       scales_[place] = scale_of(query);
@@ -214,7 +212,7 @@ class InvertedSearch {
   const int64_t group_;  // how many queries are scored together
   Buffer<float> all_scores_;
   float* scores_ = nullptr;  // of the query being answered
-  double scales_[kLargestGroup];
+  double scales_[kMaxGroupSize];
   Buffer<Frequent> frequent_;
   Buffer<double> seed_keys_;
   Buffer<int64_t> seeds_;

@@ -42,29 +42,29 @@ class ScreenedScan : public Allocated {
     const auto& tiled = engine.screen.tiled();
     Screening<D, AnyScreen> screening(task, engine.screen, candidates_to_keep(task.job));
     Workspace<Tile> space;
-    if (!screening.start() || !screening.prepare(space, positions_a_chunk(tiled.panels)))
+    if (!screening.start() || !screening.prepare(space, positions_per_chunk(tiled.panels)))
       return false;
     const Range panels = task.share_of(tiled.panels.count);
     const Range share{panels.begin * kPanelRows, lesser(panels.end * kPanelRows, tiled.count)};
-    const Range gap = engine.skipped_by_all(task, share);
-    if (engine.scan(task, screening, share, gap, share.size() - gap.size(), space)) {
+    const Range skipped = engine.skipped_by_all(task, share);
+    if (engine.scan(task, screening, share, skipped, share.size() - skipped.size(), space)) {
       screening.finish(space.point);
     }
     return true;
   }
 
-  // Scans the positions of `share` outside `gap`, which are the first of `total` that the queries
-  // will see. Returns false if the job has been stopped.
-  bool scan(const Task& task, Screening<D, AnyScreen>& screening, Range share, Range gap,
+  // Scans the positions of `share` outside `skipped`, which are the first of `total` that the
+  // queries will see. Returns false if the job has been stopped.
+  bool scan(const Task& task, Screening<D, AnyScreen>& screening, Range share, Range skipped,
             int64_t total, Workspace<Tile>& space) const {
-    const int64_t chunk = positions_a_chunk(screen.tiled().panels);
-    for (int64_t seen = 0; seen < share.size() - gap.size();) {
+    const int64_t chunk = positions_per_chunk(screen.tiled().panels);
+    for (int64_t seen = 0; seen < share.size() - skipped.size();) {
       if (task.should_stop()) return false;
-      const bool past_gap = share.begin + seen >= gap.begin;
-      const int64_t begin = share.begin + seen + (past_gap ? gap.size() : 0);
+      const bool past_gap = share.begin + seen >= skipped.begin;
+      const int64_t begin = share.begin + seen + (past_gap ? skipped.size() : 0);
       // Chunks start small, because cutoffs rise only between them.
       const int64_t length = lesser(chunk, greater(2 * seen, round_up(64, kPanelRows)));
-      const int64_t end = lesser(begin + length, past_gap ? share.end : gap.begin);
+      const int64_t end = lesser(begin + length, past_gap ? share.end : skipped.begin);
       seen += end - begin;
       screening.scan(
           task.size(), [](int64_t i) { return i; }, {begin, end},
@@ -74,7 +74,7 @@ class ScreenedScan : public Allocated {
   }
 
   static int64_t guessing_rank(const fnn_job& job, double fraction_seen) {
-    const int64_t k = job.collector.k;
+    const int64_t k = job.output.k;
     return job.guessing == FNN_EXTRAPOLATE ? likely_rank(k, lesser(fraction_seen, 1.0)) : k;
   }
 
@@ -85,13 +85,14 @@ class ScreenedScan : public Allocated {
 
   // The whole panels of `share` that all the task's queries skip: in cross-validation, their fold.
   Range skipped_by_all(const Task& task, Range share) const {
-    Range gap = share;
+    Range skipped = share;
     for (int64_t i = 0; i < task.size(); ++i) {
       const Range rows = in_order_ ? task.filter(i).skipped : Range{0, 0};
-      gap = {greater(gap.begin, round_up(clamped(rows.begin, gap.begin, share.end), kPanelRows)),
-             lesser(gap.end, rows.end / kPanelRows * kPanelRows)};
+      skipped = {greater(skipped.begin,
+                         round_up(clamped(rows.begin, skipped.begin, share.end), kPanelRows)),
+                 lesser(skipped.end, rows.end / kPanelRows * kPanelRows)};
     }
-    return gap.size() > 0 ? gap : Range{share.end, share.end};
+    return skipped.size() > 0 ? skipped : Range{share.end, share.end};
   }
 
   bool in_order_, is_packing_ = false;

@@ -24,7 +24,7 @@ struct AboveEitherCutoff {
   };
 
   AboveCutoffs<Tile>& of_queries;
-  int32_t query_biases[kMostQueries<Tile>];
+  int32_t query_biases[kMaxQueries<Tile>];
   const int32_t* row_cutoffs;  // on `mutual`, for the wanted positions and the rest of their panels
   Pair* pairs;
   int64_t count;
@@ -72,8 +72,8 @@ class SymmetricScan : public Allocated {
   using Tile = typename AnyScreen::Tile;
   using Block = Screening<D, AnyScreen>;
   using Bound = WholeEuclideanBound;
-  static constexpr int kQueries = kMostQueries<Tile>;
-  static constexpr int64_t kMostWaiting = 4 << 20;
+  static constexpr int kQueries = kMaxQueries<Tile>;
+  static constexpr int64_t kMaxWaiting = 4 << 20;
 
  public:
   ~SymmetricScan() {
@@ -122,7 +122,7 @@ class SymmetricScan : public Allocated {
     const Task task(&job_, number);
     // Every row waits at once, so lists are short. One that overflows is measured early.
     const int64_t least = 2 * task.k() + 16 + job_.rows.width / 8;
-    const int64_t capacity = lesser(job_.budget, greater(least, kMostWaiting / job_.rows.count));
+    const int64_t capacity = lesser(job_.budget, greater(least, kMaxWaiting / job_.rows.count));
     Block* block = blocks_[number] = new Block(task, engine_->screen, capacity);
     Workspace<Tile> space;
     if (!block || !block->start() || !block->prepare(space, job_.block)) return false;
@@ -160,7 +160,7 @@ class SymmetricScan : public Allocated {
     AboveCutoffs<Tile>& found = space.found;
     AboveEitherCutoff<Tile> consumer{found, {}, cutoffs, pairs, 0};
     found.wanted = rows;
-    const int64_t most = engine_->screen.panels.queries_a_tile(asking.size(), rows.size());
+    const int64_t most = engine_->screen.panels.queries_per_tile(asking.size(), rows.size());
     for (int64_t first = 0; first < asking.size(); first += most) {
       if (first % (16 * most) == 0 && job_.should_stop(job_.watch)) break;
       const int64_t size = lesser(most, asking.size() - first);

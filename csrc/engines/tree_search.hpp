@@ -1,8 +1,9 @@
 // Searching the tree, nearest box first.
 //
-// Pruning needs no margin. A box's total is folded from its gaps by the same operations, in the
-// same order, as a row's. No row in the box has a smaller gap in any feature, and rounded
-// subtraction, product, root, sum and maximum are all monotonic, so no row has a smaller total.
+// Pruning needs no margin. A box's total is folded from its differences by the same operations, in
+// the same order, as a row's. No row in the box has a smaller difference in any feature, and
+// rounded subtraction, product, root, sum and maximum are all monotonic, so no row has a smaller
+// total.
 #pragma once
 
 #include "metrics/measure.hpp"
@@ -108,7 +109,7 @@ class TreeSearch {
     const T* columns = tree_.leaf_columns<T>(positions);
     const int32_t* ids = tree_.order + positions.begin;
     prefetch(ids), prefetch(ids + count - 1);
-    alignas(kCacheLine) double totals[kLargestLeaf];
+    alignas(kCacheLine) double totals[kMaxLeafRows];
     uint64_t near = 0;
     for (int first = 0; first < count; first += kRows) {
       typename D::Vec sums[kVectors];
@@ -156,38 +157,47 @@ class TreeSearch {
   int64_t visited_ = 0;
 };
 
-template <class D>
-bool search_tree(void* job, int64_t number) {
+template <class D, class T, class Metric>
+bool search_tree_for(const Task& task, const Metric& metric) {
   constexpr int64_t kAhead = 4, kElementsBetweenChecks = 1 << 20;
-  const Task task(job, number);
   // A list is made in the cache and then copied: the queries' order scatters them over the output.
   const int64_t k = task.k(), width = task.job.rows.width;
   Buffer<double> room(2 * width), keys(k);
   Buffer<int64_t> rows(k);
   if (!room || !keys || !rows) return false;
-  with_tree_metric(task.job.metric, [&](auto metric) {
-    with_tree_type(task.job.rows, [&](auto type) {
-      for (int64_t i = 0, elements = 0; i < task.size(); ++i) {
-        if (i + kAhead < task.size()) {
-          prefetch_row(task.job.queries, task.query(i + kAhead)), task.prefetch_query(i + kAhead);
-        }
-        const double* point = read_row(task.job.queries, task.query(i), room);
-        const int64_t outcome =
-            TreeSearch<D, decltype(type), decltype(metric)>(task, metric, i, point, room + width,
-                                                            task.collector(i, keys, rows))
-                .run();
-        for (int64_t place = 0; place < k; ++place) {
-          task.keys(i)[place] = keys[place], task.rows(i)[place] = rows[place];
-        }
-        task.report(i, outcome);
-        elements += (outcome < 0 ? task.job.budget : outcome) * width;
-        if (elements < kElementsBetweenChecks) continue;
-        if (task.should_stop()) return;
-        elements = 0;
-      }
-    });
-  });
+  for (int64_t i = 0, elements = 0; i < task.size(); ++i) {
+    if (i + kAhead < task.size()) {
+      prefetch_row(task.job.queries, task.query(i + kAhead)), task.prefetch_query(i + kAhead);
+    }
+    const double* point = read_row(task.job.queries, task.query(i), room);
+    const Collector collector = task.collector(i, keys, rows);
+    const int64_t outcome =
+        TreeSearch<D, T, Metric>(task, metric, i, point, room + width, collector).run();
+    for (int64_t place = 0; place < k; ++place) {
+      task.keys(i)[place] = keys[place], task.rows(i)[place] = rows[place];
+    }
+    task.report(i, outcome);
+    elements += (outcome < 0 ? task.job.budget : outcome) * width;
+    if (elements < kElementsBetweenChecks) continue;
+    if (task.should_stop()) break;
+    elements = 0;
+  }
   return true;
+}
+
+// It fails under a metric that allows no tree.
+template <class D>
+bool search_tree(void* job, int64_t number) {
+  const Task task(job, number);
+  bool is_done = false;
+  with_metric(task.job.metric, [&](auto metric) {
+    if constexpr (decltype(metric)::kAllowsTree) {
+      is_done = with_tree_type(task.job.rows, [&](auto type) {
+        return search_tree_for<D, decltype(type)>(task, metric);
+      });
+    }
+  });
+  return is_done;
 }
 
 // Follows the nearest boxes down. Queries searched in the order of the places that they reach find

@@ -7,7 +7,10 @@ namespace {
 class AmxUnit {
  public:
   // Setting it up takes 100 ns, and moving a sum in and out as long as ten words take in vectors.
-  static bool pays(int64_t rows, int64_t words) { return words > 13 && rows * (words - 10) >= 600; }
+  static constexpr int64_t kMinWords = 14;
+  static bool pays(int64_t rows, int64_t words) {
+    return words >= kMinWords && rows * (words - 10) >= 600;
+  }
 
   // Other code may have used the unit since the last time, so it is set up anew.
   FNN_INLINE explicit AmxUnit(int64_t step_words) {
@@ -68,7 +71,7 @@ class AmxUnit {
 
 struct AmxTile : Int8Tile {
   using MatrixUnit = AmxUnit;
-  static constexpr int kMatrixFeaturesACycle = 500;
+  static constexpr int kMatrixFeaturesPerCycle = 500;
 };
 
 }  // namespace

@@ -50,7 +50,7 @@ struct FloatTile {
   using Element = float;
   using Word = uint32_t;
   using Vec = __m256;
-  static constexpr int kLanes = 8, kQueries = 6, kVectors = 2, kFeaturesACycle = 15;
+  static constexpr int kLanes = 8, kQueries = 6, kVectors = 2, kFeaturesPerCycle = 15;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec load(const void* words) { return _mm256_loadu_ps(static_cast<const float*>(words)); }
   static void store(float* scores, Vec a) { _mm256_storeu_ps(scores, a); }
@@ -92,7 +92,7 @@ struct IntegerTile {
 struct ManhattanTile : IntegerTile {
   using Element = int8_t;
   using Word = uint64_t;
-  static constexpr int kLanes = 4, kVectors = 2, kHalfLevels = 128, kFeaturesACycle = 48;
+  static constexpr int kLanes = 4, kVectors = 2, kHalfLevels = 128, kFeaturesPerCycle = 48;
   static constexpr Unsigned kUnsigned = Unsigned::kBoth;
   static void store(int32_t* scores, Vec a) {
     const Raw packed =

@@ -5,7 +5,7 @@ namespace {
 
 struct Int8Tile : IntegerTile {
   using Element = int8_t;
-  static constexpr int kHalfLevels = kHalfLevelsOfPairedBytes, kFeaturesACycle = 62;
+  static constexpr int kHalfLevels = kHalfLevelsOfPairedBytes, kFeaturesPerCycle = 62;
   static constexpr Unsigned kUnsigned = Unsigned::kRows;
   FNN_VECTOR(Halves, uint16_t, Raw);
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
@@ -25,7 +25,7 @@ struct Int8Tile : IntegerTile {
 
 struct Int16Tile : IntegerTile {
   using Element = int16_t;
-  static constexpr int kHalfLevels = 32768, kFeaturesACycle = 33;
+  static constexpr int kHalfLevels = 32768, kFeaturesPerCycle = 33;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm512_add_epi32(Raw(sum), _mm512_madd_epi16(Raw(query), Raw(rows))));

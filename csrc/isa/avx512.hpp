@@ -62,7 +62,7 @@ struct FloatTile {
   using Element = float;
   using Word = uint32_t;
   using Vec = __m512;
-  static constexpr int kLanes = 16, kQueries = 6, kVectors = 4, kFeaturesACycle = 22;
+  static constexpr int kLanes = 16, kQueries = 6, kVectors = 4, kFeaturesPerCycle = 22;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec load(const void* words) { return _mm512_loadu_ps(words); }
   static void store(float* scores, Vec a) { _mm512_storeu_ps(scores, a); }
@@ -93,7 +93,7 @@ struct IntegerTile {
 struct ManhattanTile : IntegerTile {
   using Element = int8_t;
   using Word = uint64_t;
-  static constexpr int kLanes = 8, kHalfLevels = 128, kFeaturesACycle = 56;
+  static constexpr int kLanes = 8, kHalfLevels = 128, kFeaturesPerCycle = 56;
   static constexpr Unsigned kUnsigned = Unsigned::kBoth;
   static void store(int32_t* scores, Vec a) {
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(scores), _mm512_cvtepi64_epi32(Raw(a)));

@@ -7,7 +7,7 @@ namespace {
 
 struct Int8Tile : IntegerTile {
   using Element = int8_t;
-  static constexpr int kHalfLevels = 128, kFeaturesACycle = 84;
+  static constexpr int kHalfLevels = 128, kFeaturesPerCycle = 84;
   static constexpr Unsigned kUnsigned = Unsigned::kQueries;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm512_dpbusd_epi32(Raw(sum), Raw(query), Raw(rows)));
@@ -16,7 +16,7 @@ struct Int8Tile : IntegerTile {
 
 struct Int16Tile : IntegerTile {
   using Element = int16_t;
-  static constexpr int kHalfLevels = 32768, kFeaturesACycle = 42;
+  static constexpr int kHalfLevels = 32768, kFeaturesPerCycle = 42;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm512_dpwssd_epi32(Raw(sum), Raw(query), Raw(rows)));

@@ -6,7 +6,7 @@ namespace {
 
 struct Int8Tile : IntegerTile {
   using Element = int8_t;
-  static constexpr int kHalfLevels = 128, kFeaturesACycle = 60;
+  static constexpr int kHalfLevels = 128, kFeaturesPerCycle = 60;
   static constexpr Unsigned kUnsigned = Unsigned::kQueries;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm256_dpbusd_avx_epi32(Raw(sum), Raw(query), Raw(rows)));
@@ -15,7 +15,7 @@ struct Int8Tile : IntegerTile {
 
 struct Int16Tile : IntegerTile {
   using Element = int16_t;
-  static constexpr int kHalfLevels = 32768, kFeaturesACycle = 30;
+  static constexpr int kHalfLevels = 32768, kFeaturesPerCycle = 30;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return Vec(_mm256_dpwssd_avx_epi32(Raw(sum), Raw(query), Raw(rows)));

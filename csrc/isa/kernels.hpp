@@ -33,32 +33,39 @@ constexpr fnn_rounds rounds_of() {
           [](void* work) { delete static_cast<Work*>(work); }};
 }
 
-template <class Engine, class Tile>
-constexpr fnn_engine tiled_engine(const char* name, fnn_task locate, fnn_rounds symmetric) {
-  int64_t half_levels = 0;
-  if constexpr (Encoding<Tile>::kWhole) half_levels = Tile::kHalfLevels;
-  return {name,
-          rounds_of<Engine, fnn_source>(),
-          Engine::search,
-          locate,
-          symmetric,
-          Tile::kQueries,
-          Encoding<Tile>::kFeaturesAWord,
-          half_levels,
-          Tile::kFeaturesACycle,
-          kMatrixSpeed<Tile>};
+constexpr fnn_engine engine_of(const char* name, fnn_rounds build, fnn_task search, fnn_task locate,
+                               int64_t tile_queries, double features_per_cycle) {
+  return {name, build, search, locate, {}, INT64_MAX, tile_queries, 1, 0, features_per_cycle,
+          0,    0,     0};
+}
+
+template <class Engine, class AnyScreen>
+constexpr fnn_engine screened_engine(const char* name, fnn_task locate) {
+  using Tile = typename AnyScreen::Tile;
+  fnn_engine engine = engine_of(name, rounds_of<Engine, fnn_source>(), Engine::search, locate,
+                                Tile::kQueries, Tile::kFeaturesPerCycle);
+  engine.max_features = AnyScreen::kMaxFeatures;
+  engine.features_per_word = Encoding<Tile>::kFeaturesPerWord;
+  if constexpr (Encoding<Tile>::kWhole) engine.half_levels = Tile::kHalfLevels;
+  if constexpr (kMatrixSpeed<Tile> != 0) {
+    engine.matrix_queries = kMaxQueries<Tile>;
+    engine.min_matrix_features = (Tile::MatrixUnit::kMinWords - 1) * engine.features_per_word + 1;
+    engine.matrix_features_per_cycle = kMatrixSpeed<Tile>;
+  }
+  return engine;
 }
 
 template <class D, class Tile, class Bound, bool kSymmetric = false>
 constexpr fnn_engine scan_of([[maybe_unused]] const char* name) {
-  if constexpr (Tile::kLanes == 0) {
-    return {};
-  } else {
+  fnn_engine engine = {};
+  if constexpr (Tile::kLanes != 0) {
     using AnyScreen = Screen<D, Tile, Bound>;
-    fnn_rounds symmetric = {};
-    if constexpr (kSymmetric) symmetric = rounds_of<SymmetricScan<D, AnyScreen>, fnn_job>();
-    return tiled_engine<ScreenedScan<D, AnyScreen>, Tile>(name, nullptr, symmetric);
+    engine = screened_engine<ScreenedScan<D, AnyScreen>, AnyScreen>(name, nullptr);
+    if constexpr (kSymmetric) {
+      engine.search_symmetric = rounds_of<SymmetricScan<D, AnyScreen>, fnn_job>();
+    }
   }
+  return engine;
 }
 
 template <class D, class Tile, class AnyScreen>
@@ -67,7 +74,7 @@ constexpr fnn_engine cells_of([[maybe_unused]] const char* name) {
     return {};
   } else {
     using Engine = CellSearch<D, AnyScreen>;
-    return tiled_engine<Engine, Tile>(name, Engine::locate, {});
+    return screened_engine<Engine, AnyScreen>(name, Engine::locate);
   }
 }
 
@@ -76,40 +83,19 @@ constexpr fnn_engine cells_of([[maybe_unused]] const char* name) {
 template <class D, class Int8, class Int16, class Float, class ManhattanTile>
 constexpr fnn_kernels kernels_of(const char* name) {
   using Whole = WholeEuclideanBound;
+  constexpr double kExactSpeed = greater(2, D::kLanes);
   return {name,
+          kKeyNames,
+          kCollectorNames,
           check_values<D>,
           compute_norms<D>,
           {
-              {"exact",
-               {},
-               ExactScan<D>::search,
-               nullptr,
-               {},
-               ExactScan<D>::kQueries,
-               1,
-               0,
-               greater(2, D::kLanes),
-               0},
-              {"tree",
-               rounds_of<Tree, fnn_source>(),
-               search_tree<D>,
-               locate_in_tree<D>,
-               {},
-               1,
-               1,
-               0,
-               greater(2, D::kLanes),
-               0},
-              {"inverted",
-               rounds_of<InvertedIndex<Float>, fnn_source>(),
-               InvertedSearch<D, Float>::search,
-               nullptr,
-               {},
-               1,
-               1,
-               0,
-               Float::kFeaturesACycle,
-               0},
+              engine_of("exact", {}, ExactScan<D>::search, nullptr, ExactScan<D>::kQueries,
+                        kExactSpeed),
+              engine_of("tree", rounds_of<Tree, fnn_source>(), search_tree<D>, locate_in_tree<D>, 1,
+                        kExactSpeed),
+              engine_of("inverted", rounds_of<InvertedIndex<Float>, fnn_source>(),
+                        InvertedSearch<D, Float>::search, nullptr, 1, Float::kFeaturesPerCycle),
               scan_of<D, Int8, Whole, true>("int8"),
               scan_of<D, Int16, Whole, true>("int16"),
               scan_of<D, Float, FloatEuclideanBound>("float32"),

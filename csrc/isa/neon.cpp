@@ -13,7 +13,7 @@ struct Int8Tile : IntegerTile {
 #else
   static constexpr int kQueries = 4;
 #endif
-  static constexpr int kHalfLevels = 127, kFeaturesACycle = 16;
+  static constexpr int kHalfLevels = 127, kFeaturesPerCycle = 16;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static int8x8_t even(Vec words) { return vmovn_s16(vreinterpretq_s16_s32(words)); }
   static int8x8_t odd(Vec words) { return vshrn_n_s16(vreinterpretq_s16_s32(words), 8); }
@@ -23,7 +23,7 @@ struct Int8Tile : IntegerTile {
 };
 
 struct ManhattanTile : ComplementedTile {
-  static constexpr int kFeaturesACycle = 20;
+  static constexpr int kFeaturesPerCycle = 20;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return vpadalq_s16(sum, vreinterpretq_s16_u16(vpaddlq_u8(differences(query, rows))));
   }

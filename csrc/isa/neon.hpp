@@ -49,7 +49,7 @@ struct FloatTile {
   using Element = float;
   using Word = uint32_t;
   using Vec = float32x4_t;
-  static constexpr int kLanes = 4, kQueries = 5, kVectors = 4, kFeaturesACycle = 8;
+  static constexpr int kLanes = 4, kQueries = 5, kVectors = 4, kFeaturesPerCycle = 8;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec load(const void* words) { return vreinterpretq_f32_u8(load_bytes(words)); }
   static void store(float* scores, Vec a) { vst1q_f32(scores, a); }
@@ -79,7 +79,7 @@ struct IntegerTile {
 // first word is read, so it must be a broadcast.
 struct Int16Tile : IntegerTile {
   using Element = int16_t;
-  static constexpr int kQueries = 5, kHalfLevels = 32768, kFeaturesACycle = 4;
+  static constexpr int kQueries = 5, kHalfLevels = 32768, kFeaturesPerCycle = 4;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     const int16x4_t features = vget_low_s16(vreinterpretq_s16_s32(query));

@@ -6,7 +6,7 @@ namespace {
 
 struct Int8Tile : IntegerTile {
   using Element = int8_t;
-  static constexpr int kQueries = 6, kHalfLevels = 128, kFeaturesACycle = 26;
+  static constexpr int kQueries = 6, kHalfLevels = 128, kFeaturesPerCycle = 26;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     return vdotq_s32(sum, vreinterpretq_s8_s32(query), vreinterpretq_s8_s32(rows));
@@ -14,7 +14,7 @@ struct Int8Tile : IntegerTile {
 };
 
 struct ManhattanTile : ComplementedTile {
-  static constexpr int kFeaturesACycle = 14;
+  static constexpr int kFeaturesPerCycle = 14;
   static Vec multiply_add(Vec sum, Vec query, Vec rows) {
     const uint32x4_t lanes = vreinterpretq_u32_s32(sum);
     return vreinterpretq_s32_u32(vdotq_u32(lanes, differences(query, rows), vdupq_n_u8(1)));

@@ -6,7 +6,7 @@ namespace {
 struct FloatTile {
   using Element = float;
   using Word = uint32_t;
-  static constexpr int kLanes = 4, kQueries = 3, kVectors = 4, kFeaturesACycle = 6;
+  static constexpr int kLanes = 4, kQueries = 3, kVectors = 4, kFeaturesPerCycle = 6;
   static constexpr Unsigned kUnsigned = Unsigned::kNeither;
 #ifdef __GNUC__
   typedef float Vec __attribute__((vector_size(4 * kLanes)));

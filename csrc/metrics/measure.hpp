@@ -81,7 +81,7 @@ FNN_NOINLINE void measure_rows(const Metric& metric, const double* point, const 
                                const int32_t* chosen, int64_t first_row, int64_t count,
                                Filter filter, int64_t k, Collector& collector, double* room) {
   constexpr int kCount = kSideBySide<D>, kFew = greater(D::kLanes, kCount / 2);
-  const int64_t most_waiting = k ? lesser<int64_t>(2 * k + 24, KeyedRows::kMost - kCount) : 128;
+  const int64_t most_waiting = k ? lesser<int64_t>(2 * k + 24, KeyedRows::kCapacity - kCount) : 128;
   KeyedRows pairs;
   double reach = metric.reach(collector.threshold());
   for (int64_t first = 0; first < count; first += kCount) {

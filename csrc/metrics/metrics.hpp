@@ -10,9 +10,11 @@
 
 namespace {
 
-// The defaults: the total is the key, and falls with no step, nor as a gap widens.
+// The defaults: the total is the key, and falls with no step, nor as a difference widens.
 struct GrowingMetric {
   static constexpr bool kExact = true, kGrows = true;
+  // A tree can search it: no point of a box has a smaller total than the nearest point does.
+  static constexpr bool kAllowsTree = true;
   // The largest total of a pair whose key is within `key`.
   double reach(double key) const { return key; }
   double key(double total, const double*, const double*, int64_t) const { return total; }
@@ -22,8 +24,8 @@ struct SquaredEuclidean : GrowingMetric {
   template <class D>
   FNN_INLINE typename D::Vec step(typename D::Vec total, typename D::Vec a,
                                   typename D::Vec b) const {
-    const auto gap = D::sub(a, b);
-    return D::add(total, D::mul(gap, gap));
+    const auto difference = D::sub(a, b);
+    return D::add(total, D::mul(difference, difference));
   }
 };
 
@@ -53,7 +55,7 @@ struct Hamming : GrowingMetric {
 
 // Rounding is symmetric, so subtracting each product gives the bits of 0 minus their sum.
 struct InnerProduct : GrowingMetric {
-  static constexpr bool kGrows = false;
+  static constexpr bool kGrows = false, kAllowsTree = false;
   template <class D>
   FNN_INLINE typename D::Vec step(typename D::Vec total, typename D::Vec a,
                                   typename D::Vec b) const {
@@ -63,12 +65,12 @@ struct InnerProduct : GrowingMetric {
 
 // The total is the sum over the features that both points have. The key scales it up to all.
 struct NanEuclidean : GrowingMetric {
-  static constexpr bool kExact = false;
+  static constexpr bool kExact = false, kAllowsTree = false;
   template <class D>
   FNN_INLINE typename D::Vec step(typename D::Vec total, typename D::Vec a,
                                   typename D::Vec b) const {
-    const auto gap = D::sub(a, b);
-    return D::add(total, D::positive_part(D::mul(gap, gap)));
+    const auto difference = D::sub(a, b);
+    return D::add(total, D::positive_part(D::mul(difference, difference)));
   }
 
   // The key is the total times at least 1, with two roundings, of which the first may underflow.
@@ -81,12 +83,13 @@ struct NanEuclidean : GrowingMetric {
   }
 };
 
-// There is no vector pow, so the total is a sum of |gap|^P, where P is p rounded up to eighths and
-// needs only products and roots. Past kLargestPower, P is infinite: the total is the widest gap.
+// There is no vector pow, so the total is a sum of |difference|^P, where P is p rounded up to
+// eighths and needs only products and roots. Past kMaxFinitePower, P is infinite: the total is the
+// widest difference.
 class Minkowski : public GrowingMetric {
  public:
   static constexpr bool kExact = false;
-  explicit Minkowski(double p) : p_(p), eighths_(p > kLargestPower ? 0 : unsigned(ceil(8 * p))) {}
+  explicit Minkowski(double p) : p_(p), eighths_(p > kMaxFinitePower ? 0 : unsigned(ceil(8 * p))) {}
 
   template <class D>
   FNN_INLINE typename D::Vec step(typename D::Vec total, typename D::Vec a,
@@ -102,10 +105,11 @@ class Minkowski : public GrowingMetric {
     return D::add(total, term);
   }
 
-  // Norms fall as the power rises, so |gaps|_P <= |gaps|_p. With d features and u = 2^-53, `key`
-  // is within (d + 1000) u of |gaps|_p, the 1000 covering pow and the rounding of 1/p, and the
-  // total is within (d + 40) u of |gaps|_P^P: together far below 1e-6 for any d that fits in
-  // memory. Underflow moves a term by under 1e-320. If the total overflows, so does the reach.
+  // Norms fall as the power rises, so |differences|_P <= |differences|_p. With d features and u =
+  // 2^-53, `key` is within (d + 1000) u of |differences|_p, the 1000 covering pow and the rounding
+  // of 1/p, and the total is within (d + 40) u of |differences|_P^P: together far below 1e-6 for
+  // any d that fits in memory. Underflow moves a term by under 1e-320. If the total overflows, so
+  // does the reach.
   double reach(double key) const {
     const double widened = greater(key, 0.0) * (1 + 1e-6);
     return (eighths_ ? pow(widened, eighths_ / 8.0) : widened) + 1e-300;
@@ -119,33 +123,41 @@ class Minkowski : public GrowingMetric {
     };
     const double sum = sum_in(1);
     if (sum >= 1e-280 && sum <= 1e280) return pow(sum, 1 / p_);
-    // The sum has overflowed or lost terms, which it cannot in units of the widest gap.
+    // The sum has overflowed or lost terms, which it cannot in units of the widest difference.
     double widest = 0;
     for (int64_t j = 0; j < width; ++j) widest = greater(widest, fabs(point[j] - row[j]));
     return widest > 0 ? widest * pow(sum_in(widest), 1 / p_) : 0;
   }
 
  private:
-  static constexpr double kLargestPower = 32;
+  static constexpr double kMaxFinitePower = 32;
   double p_;
   unsigned eighths_;
 };
 
-// The metrics that a tree can search: no point of a box has a smaller total than the nearest.
-template <class Action>
-FNN_INLINE auto with_tree_metric(fnn_metric metric, Action action) {
-  if (metric.key == FNN_SQEUCLIDEAN) return action(SquaredEuclidean());
-  if (metric.key == FNN_MANHATTAN) return action(Manhattan());
-  if (metric.key == FNN_CHEBYSHEV) return action(Chebyshev());
-  if (metric.key == FNN_HAMMING) return action(Hamming());
-  return action(Minkowski(metric.power));
-}
+// To add a key, give it a struct above, a name here, and a case below.
+enum class Key { kSquared, kManhattan, kChebyshev, kMinkowski, kHamming, kProduct, kNanEuclidean };
+constexpr const char* kKeyNames[] = {"sqeuclidean", "manhattan",     "chebyshev",     "minkowski",
+                                     "hamming",     "inner_product", "nan_euclidean", nullptr};
 
 template <class Action>
-FNN_INLINE auto with_metric(fnn_metric metric, Action action) {
-  if (metric.key == FNN_INNER_PRODUCT) return action(InnerProduct());
-  if (metric.key == FNN_NAN_EUCLIDEAN) return action(NanEuclidean());
-  return with_tree_metric(metric, action);
+FNN_INLINE void with_metric(fnn_metric metric, Action action) {
+  switch (Key(metric.key)) {
+    case Key::kSquared:
+      return action(SquaredEuclidean());
+    case Key::kManhattan:
+      return action(Manhattan());
+    case Key::kChebyshev:
+      return action(Chebyshev());
+    case Key::kMinkowski:
+      return action(Minkowski(metric.power));
+    case Key::kHamming:
+      return action(Hamming());
+    case Key::kProduct:
+      return action(InnerProduct());
+    case Key::kNanEuclidean:
+      return action(NanEuclidean());
+  }
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ template <class Tile>
 struct AboveCutoffs {
   using Score = typename Panels<Tile>::Score;
   Range wanted;
-  Score cutoffs[kMostQueries<Tile>];
-  Candidates<Score> lists[kMostQueries<Tile>];
+  Score cutoffs[kMaxQueries<Tile>];
+  Candidates<Score> lists[kMaxQueries<Tile>];
 
   // A bit for each row of the panel at this position that is wanted.
   FNN_INLINE uint64_t wanted_rows(int64_t position) const {

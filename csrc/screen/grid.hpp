@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr double kLargestFloatCoordinate = 0x1p40;
+constexpr double kMaxFloatCoordinate = 0x1p40;
 
 // What the bounds need to know of a narrow point.
 struct Narrowed {
@@ -53,8 +53,8 @@ class Grid {
       if (wants_small_norms && 0 < span && span <= 4) scale_ = lesser(scale_, floor(40 / span));
       for (int64_t j = 0; j < width_; ++j) centre_[j] = ceil(centre_[j] * scale_) / scale_;
     }
-    low_ = half_levels ? -half_levels : -kLargestFloatCoordinate;
-    high_ = half_levels ? half_levels - 1 : kLargestFloatCoordinate;
+    low_ = half_levels ? -half_levels : -kMaxFloatCoordinate;
+    high_ = half_levels ? half_levels - 1 : kMaxFloatCoordinate;
     return true;
   }
 
@@ -80,7 +80,7 @@ class Grid {
   }
 
  private:
-  static constexpr int64_t kGroups = 8, kGroupRows = 12, kLargestSample = 768;
+  static constexpr int64_t kGroups = 8, kGroupRows = 12, kMaxSampleRows = 768;
   struct Extremes {
     double *lows, *highs;
   };
@@ -90,7 +90,7 @@ class Grid {
   bool sample(const fnn_rows& rows, Extremes all, Extremes groups, double* room) const {
     constexpr int64_t kGrouped = kGroups * kGroupRows;
     const int64_t each =
-        clamped<int64_t>(rows.count / (4 * kGrouped), 1, kLargestSample / kGrouped);
+        clamped<int64_t>(rows.count / (4 * kGrouped), 1, kMaxSampleRows / kGrouped);
     for (int64_t j = 0; j < width_; ++j) all.lows[j] = kInfinity, all.highs[j] = -kInfinity;
     for (int64_t j = 0; j < kGroups * width_; ++j) {
       groups.lows[j] = kInfinity, groups.highs[j] = -kInfinity;
@@ -136,7 +136,9 @@ class Grid {
   FNN_INLINE void narrow_part(const double* point, Range part, double* coordinates,
                               Narrowed& sums) const {
     using Vec = typename L::Vec;
-    const auto size = [](Vec gap) { return kEuclidean ? L::mul(gap, gap) : L::abs(gap); };
+    const auto size = [](Vec difference) {
+      return kEuclidean ? L::mul(difference, difference) : L::abs(difference);
+    };
     // Adding and subtracting 1.5 * 2^52 rounds to a whole number.
     const Vec shift = L::all(0x1.8p52), scale = L::all(scale_);
     const Vec low = L::all(low_), high = L::all(high_);

@@ -10,8 +10,8 @@
 // So axes that are inaccurate, skewed or repeated cost time alone. s^2 is Gershgorin's bound: the
 // largest sum of sizes in a row of A A', whose entries are exact.
 //
-// A p^ is exact too: by Cauchy-Schwarz it is under 2^15 * 128 sqrt(d) < 2^31 for d <= 2^17. The
-// caller ensures that, and h <= 1024. The h + 1 coordinates then take a few roundings in float64,
+// A p^ is exact too: by Cauchy-Schwarz it is under 2^15 * 128 sqrt(d) < 2^31 for d <= kMaxFeatures.
+// Let there be h <= 1024 axes. The h + 1 coordinates then take a few roundings in float64,
 // and one to float32. The last is the root of a difference that errs by under (h + 4) u |p^|^2, so
 // it errs by under 4e-7 |p^|, and the whole head by under 5e-7 |p^|, where |p^| <= 128 sqrt(d).
 // `head_error_` allows for two.
@@ -34,6 +34,7 @@ class HeadScreen {
   using Bound = WholeEuclideanBound;
   using Word = typename Tile::Word;
   using Score = typename Bound::Score;
+  static constexpr int64_t kMaxFeatures = 1 << 17;
   struct Query {
     Narrowed full, head;
   };
@@ -61,7 +62,7 @@ class HeadScreen {
   }
 
   bool run(int64_t task) {
-    const int64_t first = task * kRowsATask, count = lesser(kRowsATask, rows.count - first);
+    const int64_t first = task * kRowsPerTask, count = lesser(kRowsPerTask, rows.count - first);
     double residual = 0;
     const bool done = project<Unsigned::kRows>(
         rows, count, [first](int64_t n) { return first + n; },
@@ -133,8 +134,8 @@ class HeadScreen {
   fnn_rows rows;
 
  private:
-  static constexpr int64_t kRowsATask = 40 * AxesTile::kQueries;
-  int64_t tasks() const { return divide_up(rows.count, kRowsATask); }
+  static constexpr int64_t kRowsPerTask = 40 * AxesTile::kQueries;
+  int64_t tasks() const { return divide_up(rows.count, kRowsPerTask); }
 
   template <int kCount>
   FNN_INLINE void rescore_some(Candidates<Score>& list, int64_t first, const Word* query) const {

@@ -32,7 +32,7 @@ class InvertedIndex : public Allocated {
 
   bool prepare(const fnn_source& source) {
     rows = source.sparse_rows, term_count_ = source.term_count;
-    overlapping_only = source.overlapping_only, by_product = source.key == FNN_INNER_PRODUCT;
+    overlapping_only = source.overlapping_only, by_product = Key(source.key) == Key::kProduct;
     padded = divide_up(rows.count, kStrip) * kStrip;
     return starts.allocate(term_count_ + 2) && dense_slot.allocate(term_count_) &&
            bias.allocate(padded);
@@ -92,9 +92,9 @@ class InvertedIndex : public Allocated {
     }
     const int64_t terms = rows.starts[row + 1] - rows.starts[row];
     // A row too long for the bound passes every cutoff.
-    bias[row] = terms > FNN_MOST_SCREENED_FEATURES ? FloatScores::kHighest
-                : by_product                       ? SparseProductBound::bias({squares, 0}, terms)
-                                                   : FloatEuclideanBound::bias({squares, 0}, terms);
+    bias[row] = terms > FNN_MAX_SCREENED_FEATURES ? FloatScores::kHighest
+                : by_product                      ? SparseProductBound::bias({squares, 0}, terms)
+                                                  : FloatEuclideanBound::bias({squares, 0}, terms);
   }
 
   int64_t term_count_;

@@ -13,7 +13,7 @@
 //   add(a, b)               lane by lane, wrapping; integer dot products only
 //   kHalfLevels             integers only: the most that multiply_add takes without saturating
 //   kUnsigned               which side's coordinates must be shifted to start at 0
-//   kFeaturesACycle         a rough speed, for the planner
+//   kFeaturesPerCycle         a rough speed, for the planner
 //   kComplemented           optional: a Vec holds ~score, so its biases are stored that way
 // A tile whose rows alone are unsigned sums byte products in 16-bit halves of its lanes, with
 //   Halves                       the type of a vector of them
@@ -22,13 +22,12 @@
 //   add_pair_squares(s, x, m)    s plus, in each half, the squares of two bytes of x - m;
 //                                unsigned and saturating
 // A tile may also have a MatrixUnit, which takes kLanes queries and up to kLanes words in a step.
-// It then has a speed, kMatrixFeaturesACycle, and the unit has
-//   pays(rows, words)            whether it is the faster way to score so many
-//   MatrixUnit(n)                which sets it up for steps of n words
-//   copy(words, wanted, to)      kLanes words, with zero for those outside `wanted`, left unread
-//   start(biases)                of a panel, as every query's sums
-//   multiply_add(queries, rows)  one step; each query has kLanes words
-//   store(sums)                  one query's after another
+// It then has a speed, kMatrixFeaturesPerCycle, and the unit has
+//   pays(rows, words)            whether it is the faster way to score so many; never under
+//   kMinWords MatrixUnit(n)                which sets it up for steps of n words copy(words,
+//   wanted, to)      kLanes words, with zero for those outside `wanted`, left unread start(biases)
+//   of a panel, as every query's sums multiply_add(queries, rows)  one step; each query has kLanes
+//   words store(sums)                  one query's after another
 #pragma once
 
 #include "base/memory.hpp"
@@ -53,11 +52,11 @@ constexpr bool kIsComplemented<Tile, decltype(void(Tile::kComplemented))> = Tile
 template <class Tile, class = void>
 constexpr int kMatrixSpeed = 0;
 template <class Tile>
-constexpr int kMatrixSpeed<Tile, decltype(void(Tile::kMatrixFeaturesACycle))> =
-    Tile::kMatrixFeaturesACycle;
+constexpr int kMatrixSpeed<Tile, decltype(void(Tile::kMatrixFeaturesPerCycle))> =
+    Tile::kMatrixFeaturesPerCycle;
 
 template <class Tile>
-constexpr int kMostQueries = kMatrixSpeed<Tile> ? Tile::kLanes : Tile::kQueries;
+constexpr int kMaxQueries = kMatrixSpeed<Tile> ? Tile::kLanes : Tile::kQueries;
 
 template <class Element>
 struct ScoreOf {
@@ -73,7 +72,7 @@ template <class Tile>
 struct Encoding {
   using Element = typename Tile::Element;
   static constexpr bool kWhole = sizeof(Element) < sizeof(float);
-  static constexpr int64_t kFeaturesAWord = sizeof(typename Tile::Word) / sizeof(Element);
+  static constexpr int64_t kFeaturesPerWord = sizeof(typename Tile::Word) / sizeof(Element);
   static constexpr bool shifts(Unsigned side) {
     return Tile::kUnsigned == side || Tile::kUnsigned == Unsigned::kBoth;
   }
@@ -112,15 +111,15 @@ class Panels {
   using Word = typename Tile::Word;
   using Score = typename ScoreOf<Element>::Type;
   static constexpr int64_t kLanes = Tile::kLanes, kRows = kLanes * Tile::kVectors;
-  static constexpr int64_t kFeaturesAWord = Encoding<Tile>::kFeaturesAWord;
+  static constexpr int64_t kFeaturesPerWord = Encoding<Tile>::kFeaturesPerWord;
   static constexpr bool kSumsInHalves = Tile::kUnsigned == Unsigned::kRows;
   // What follows a query's words if kSumsInHalves: where a 32-bit sum starts, the largest safe norm
   // of a panel, and where each run's halves start.
   enum { kStartWord, kSafeNormWord, kRunStartWords };
 
-  void shape(int64_t features, int32_t levels, int64_t words_a_run) {
-    width = features, half_levels = levels, run_words = words_a_run;
-    words = divide_up(width, kFeaturesAWord);
+  void shape(int64_t features, int32_t levels, int64_t words_per_run) {
+    width = features, half_levels = levels, run_words = words_per_run;
+    words = divide_up(width, kFeaturesPerWord);
     query_words = words + (kSumsInHalves ? kRunStartWords + divide_up(words, run_words) : 0);
   }
 
@@ -131,14 +130,13 @@ class Panels {
 
   const Word* panel(int64_t number) const { return words_ + number * panel_words(); }
   int64_t panel_words() const { return (1 + words) * kRows; }
-  int64_t padded_width() const { return words * kFeaturesAWord; }
+  int64_t padded_width() const { return words * kFeaturesPerWord; }
   uint32_t largest_norm(int64_t number) const { return norms_[number]; }
 
   // How many of these queries to score together against this many rows.
-  int64_t queries_a_tile([[maybe_unused]] int64_t queries, [[maybe_unused]] int64_t rows) const {
+  int64_t queries_per_tile([[maybe_unused]] int64_t queries, [[maybe_unused]] int64_t rows) const {
     if constexpr (kMatrixSpeed<Tile> != 0) {
-      if (queries > Tile::kQueries && Tile::MatrixUnit::pays(rows, words))
-        return kMostQueries<Tile>;
+      if (queries > Tile::kQueries && Tile::MatrixUnit::pays(rows, words)) return kMaxQueries<Tile>;
     }
     return Tile::kQueries;
   }
@@ -206,7 +204,7 @@ class Panels {
       vector += kRows;
       FNN_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
-        vector[lane] = read_as<Word>(elements + (lane * total + word) * kFeaturesAWord);
+        vector[lane] = read_as<Word>(elements + (lane * total + word) * kFeaturesPerWord);
       }
     }
   }

@@ -18,12 +18,13 @@ class Screen {
   using Score = typename Bound::Score;
   using Query = typename Bound::Query;
   static constexpr int64_t kPanelRows = Panels<Tile>::kRows;
+  static constexpr int64_t kMaxFeatures = FNN_MAX_SCREENED_FEATURES;
 
   bool prepare(const fnn_source& source) {
     rows = source.rows;
     if constexpr (Bound::kWhole) half_levels_ = Bound::half_levels(rows.width, Tile::kHalfLevels);
-    panels_a_task_ = 1 + (1 << 16) / (kPanelRows * (rows.width + 16));
-    const int64_t tasks = divide_up(rows.count, panels_a_task_ * kPanelRows);
+    panels_per_task_ = 1 + (1 << 16) / (kPanelRows * (rows.width + 16));
+    const int64_t tasks = divide_up(rows.count, panels_per_task_ * kPanelRows);
     if (!grid_.fit(rows, half_levels_, Panels<Tile>::kSumsInHalves)) return false;
     if (Bound::kClips) return settle_grid();
     unmeasured_ = tasks;
@@ -45,7 +46,7 @@ class Screen {
     if (!room) return false;
     double* __restrict extents = room + rows.width;
     memset(extents, 0, size_t(rows.width) * sizeof(double));
-    const int64_t size = panels_a_task_ * kPanelRows, width = rows.width;
+    const int64_t size = panels_per_task_ * kPanelRows, width = rows.width;
     for (int64_t row = task * size; row < lesser((task + 1) * size, rows.count); ++row) {
       const double *point = read_row(rows, row, room), *centre = grid_.centre();
       for (int64_t j = 0; j < width; ++j)
@@ -66,12 +67,12 @@ class Screen {
     return order.allocate(count) && panels.allocate(count) && largest_.allocate(pack_tasks());
   }
 
-  int64_t pack_tasks() const { return divide_up(panels.count, panels_a_task_); }
+  int64_t pack_tasks() const { return divide_up(panels.count, panels_per_task_); }
 
   bool pack(int64_t task) {
     Buffer<double> room(rows.width);
     if (!room) return false;
-    const Range part{task * panels_a_task_, lesser((task + 1) * panels_a_task_, panels.count)};
+    const Range part{task * panels_per_task_, lesser((task + 1) * panels_per_task_, panels.count)};
     const int64_t end = lesser(part.end * kPanelRows, count), ahead = rows.width > 64 ? 2 : 12;
     Narrowed largest{0, 0};
     const bool filled = panels.fill(part, [&](int64_t position, Score& bias) -> const double* {
@@ -175,7 +176,7 @@ class Screen {
   Grid<D> grid_;
   RowSummary summary_;
   double half_levels_ = 0;
-  int64_t panels_a_task_, unmeasured_ = 0, measured_ = 0;
+  int64_t panels_per_task_, unmeasured_ = 0, measured_ = 0;
   Buffer<double> extents_;    // for each task of the pass
   Buffer<Narrowed> largest_;  // for each task of `pack`
 };

@@ -17,11 +17,11 @@ struct Workspace {
 
   bool allocate(int64_t list_length, int64_t width) {
     const int64_t length = list_length + 16;
-    if (!scores_.allocate(kMostQueries<Tile> * length) ||
-        !positions_.allocate(kMostQueries<Tile> * length)) {
+    if (!scores_.allocate(kMaxQueries<Tile> * length) ||
+        !positions_.allocate(kMaxQueries<Tile> * length)) {
       return false;
     }
-    for (int q = 0; q < kMostQueries<Tile>; ++q) {
+    for (int q = 0; q < kMaxQueries<Tile>; ++q) {
       found.lists[q] = {scores_ + q * length, positions_ + q * length, 0};
     }
     return point.allocate(width);
@@ -89,8 +89,8 @@ class Screening : public Allocated {
   template <class QueryAt>
   void scan(int64_t count, QueryAt query_at, Range positions, int64_t rank,
             Workspace<Tile>& space) {
-    const int64_t most = screen_.tiled().panels.queries_a_tile(count, positions.size());
-    int64_t members[kMostQueries<Tile>], size = 0;
+    const int64_t most = screen_.tiled().panels.queries_per_tile(count, positions.size());
+    int64_t members[kMaxQueries<Tile>], size = 0;
     for (int64_t n = 0; n < count; ++n) {
       members[size] = query_at(n);
       size += !is_given_up(members[size]);
@@ -221,11 +221,11 @@ class Screening : public Allocated {
   void scan_tile(const int64_t* members, int64_t size, Range positions, int64_t rank,
                  Workspace<Tile>& space) {
     AboveCutoffs<Tile>& found = space.found;
-    const Word* queries[kMostQueries<Tile>];
+    const Word* queries[kMaxQueries<Tile>];
     found.wanted = positions;
     const int64_t filled = size == 1                ? 1
                            : size <= Tile::kQueries ? Tile::kQueries
-                                                    : kMostQueries<Tile>;
+                                                    : kMaxQueries<Tile>;
     for (int64_t q = 0; q < filled; ++q) {
       queries[q] = words(members[lesser(q, size - 1)]);
       found.cutoffs[q] = q < size ? tile_cutoffs_[members[q]] : Bound::kHighest;
@@ -285,17 +285,17 @@ class Screening : public Allocated {
 
 // A radius search measures every candidate in the end, so it need not keep many waiting.
 inline int64_t candidates_to_keep(const fnn_job& job) {
-  return job.collector.k ? job.budget : lesser<int64_t>(job.budget, 256);
+  return job.output.k ? job.budget : lesser<int64_t>(job.budget, 256);
 }
 
 // A chunk of this many positions stays in the L2 cache while a block of queries passes over it.
 // The CPUs that have a matrix unit have a large one.
 template <class Tile>
-int64_t positions_a_chunk(const Panels<Tile>& panels) {
-  constexpr int64_t kBytes = (kMatrixSpeed<Tile> ? 640 : 192) << 10, kMost = 8192,
+int64_t positions_per_chunk(const Panels<Tile>& panels) {
+  constexpr int64_t kBytes = (kMatrixSpeed<Tile> ? 640 : 192) << 10, kCapacity = 8192,
                     kRows = Panels<Tile>::kRows;
   const int64_t panel_bytes = panels.panel_words() * sizeof(typename Tile::Word);
-  return clamped<int64_t>(kBytes / panel_bytes, 1, kMost / kRows) * kRows;
+  return clamped<int64_t>(kBytes / panel_bytes, 1, kCapacity / kRows) * kRows;
 }
 
 }  // namespace

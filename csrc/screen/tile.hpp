@@ -134,8 +134,8 @@ FNN_NOINLINE void score_by_matrices(const Panels<Tile>& panels, Range numbers,
   const int64_t words = panels.words, steps = divide_up(words, Tile::kLanes);
   const int64_t length = divide_up(words, steps);
   const auto first_word = [=](int64_t step) { return lesser(step * length, words - length); };
-  alignas(kCacheLine) typename Tile::Word held[kStepsHeld][kMostQueries<Tile>][Tile::kLanes];
-  TileScores<Tile, kMostQueries<Tile>> scores;
+  alignas(kCacheLine) typename Tile::Word held[kStepsHeld][kMaxQueries<Tile>][Tile::kLanes];
+  TileScores<Tile, kMaxQueries<Tile>> scores;
   typename Tile::MatrixUnit unit(length);
   for (int64_t number = numbers.begin; number <= numbers.end; ++number) {
     const auto* panel = panels.panel(number);
@@ -145,7 +145,7 @@ FNN_NOINLINE void score_by_matrices(const Panels<Tile>& panels, Range numbers,
       const bool are_held = number > numbers.begin && steps <= kStepsHeld;
       for (int64_t step = first; !are_held && step < end; ++step) {
         const int64_t word = first_word(step);
-        for (int q = 0; q < kMostQueries<Tile>; ++q) {
+        for (int q = 0; q < kMaxQueries<Tile>; ++q) {
           unit.copy(queries[q] + word, {step * length - word, length}, held[step - first][q]);
         }
       }
@@ -194,8 +194,8 @@ FNN_INLINE void score_panels(const Panels<Tile>& panels, Range positions,
 template <class Tile, class Consumer>
 FNN_INLINE void score_tile(const Panels<Tile>& panels, Range positions, int64_t size,
                            const typename Tile::Word* const* queries, Consumer& consumer) {
-  if (kMostQueries<Tile> > Tile::kQueries && size > Tile::kQueries) {
-    return score_panels<Tile, kMostQueries<Tile>>(panels, positions, queries, consumer);
+  if (kMaxQueries<Tile> > Tile::kQueries && size > Tile::kQueries) {
+    return score_panels<Tile, kMaxQueries<Tile>>(panels, positions, queries, consumer);
   }
   score_panels<Tile, Tile::kQueries>(panels, positions, queries, consumer);
 }
@@ -220,10 +220,10 @@ template <class Tile>
 void score_all(const Panels<Tile>& panels, const typename Tile::Word* words, int64_t step,
                int64_t count, typename Panels<Tile>::Score* scores) {
   const int64_t stride = panels.count * Panels<Tile>::kRows;
-  const int64_t size = panels.queries_a_tile(count, stride);
+  const int64_t size = panels.queries_per_tile(count, stride);
   for (int64_t first = 0; first < count; first += size) {
-    const typename Tile::Word* queries[kMostQueries<Tile>];
-    for (int q = 0; q < kMostQueries<Tile>; ++q) {
+    const typename Tile::Word* queries[kMaxQueries<Tile>];
+    for (int q = 0; q < kMaxQueries<Tile>; ++q) {
       queries[q] = words + lesser(first + q, count - 1) * step;
     }
     AllScores<Tile> consumer{scores + first * stride, stride};

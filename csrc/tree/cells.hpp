@@ -22,11 +22,11 @@ class Cells {
     const int64_t rows = screen.rows.count;
     screen_ = &screen, width_ = screen.rows.width;
     count = clamped<int64_t>(wanted, 1, rows);
-    sample_ = lesser(rows, kSampleACell * count);
+    sample_ = lesser(rows, kSampleRowsPerCell * count);
     centres.shape(width_, screen.panels.half_levels, screen.panels.run_words);
     if (!centres.allocate(count)) return false;
     stride = centres.count * kPanelRows;
-    tables_ = clamped<int64_t>(kMostLeads / (count * stride), 1, threads);
+    tables_ = clamped<int64_t>(kMaxLeads / (count * stride), 1, threads);
     if (!points_.allocate(count * width_) || !squared_norms_.allocate(stride) ||
         !cell_of_.allocate(rows) || !positions.allocate(count) ||
         !leads_.allocate(tables_ * count * stride) || !planes_.allocate(2 * count * stride)) {
@@ -45,7 +45,7 @@ class Cells {
       if ((moves_ && !move_centres()) || !pack_centres()) return -1;
       if (++moves_ <= kMoves) return divide_up(sample_, kGroup);
     }
-    const int64_t size = tables_ * round_up(1 + kWorkATask / (stride * (width_ + 16)), kGroup);
+    const int64_t size = tables_ * round_up(1 + kWorkPerTask / (stride * (width_ + 16)), kGroup);
     part_ = {part_.end, lesser(part_.end + size, screen_->rows.count)};
     return part_.size() ? tables_ : 0;
   }
@@ -89,7 +89,7 @@ class Cells {
   template <class Take>
   FNN_INLINE bool for_each_nearest(const Word* words, int64_t step, int64_t total,
                                    Take take) const {
-    const int64_t most = centres.queries_a_tile(total, stride);
+    const int64_t most = centres.queries_per_tile(total, stride);
     Buffer<int32_t> scores(most * stride);
     for (int64_t first = 0; scores && first < total; first += most) {
       const int64_t size = lesser(most, total - first);
@@ -123,8 +123,8 @@ class Cells {
   Buffer<Range> positions;  // of each cell's rows in the screen
 
  private:
-  static constexpr int64_t kSampleACell = 10, kMoves = 3, kGroup = 40 * Tile::kQueries;
-  static constexpr int64_t kMostLeads = 1 << 22, kWorkATask = 1 << 29;
+  static constexpr int64_t kSampleRowsPerCell = 10, kMoves = 3, kGroup = 40 * Tile::kQueries;
+  static constexpr int64_t kMaxLeads = 1 << 22, kWorkPerTask = 1 << 29;
 
   int64_t sample_row(int64_t n, int64_t total) const { return n * screen_->rows.count / total; }
 

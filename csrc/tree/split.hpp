@@ -8,8 +8,8 @@ namespace {
 
 constexpr int kFanOut = 8;
 // Data that defeats the cuts is divided by position, which takes 2^31 rows to leaves in 9 levels.
-constexpr int kDeepestCut = 32;
-constexpr int64_t kLargestLeaf = 64;
+constexpr int kMaxCutDepth = 32;
+constexpr int64_t kMaxLeafRows = 64;
 
 // Cuts a sample several times, each at the mean of its widest feature, and then sends every row
 // through all those cuts in one pass.
@@ -22,12 +22,12 @@ class Splitter {
 
   // Writes each row's child, and returns the number of children: at least two, none of them empty.
   int assign(const int32_t* ids, int64_t count, int depth, uint8_t* children) {
-    if (depth < kDeepestCut) {
+    if (depth < kMaxCutDepth) {
       const int groups = cut_sample(ids, count);
       if (groups > 1) return follow_cuts(ids, count, children), groups;
       if (part_from_copies(ids, count, children)) return 2;
     }
-    const int64_t size = greater(kLargestLeaf, divide_up(count, kFanOut));
+    const int64_t size = greater(kMaxLeafRows, divide_up(count, kFanOut));
     for (int64_t i = 0; i < count; i += size) {
       memset(children + i, int(i / size), size_t(lesser(size, count - i)));
     }
@@ -35,7 +35,7 @@ class Splitter {
   }
 
  private:
-  static constexpr int64_t kLargestSample = 256;
+  static constexpr int64_t kMaxSampleRows = 256;
 
   // A row in this state moves to state `below`, or to the next if its feature is above the value.
   struct State {
@@ -50,11 +50,11 @@ class Splitter {
   };
 
   int cut_sample(const int32_t* ids, int64_t count) {
-    const int64_t size = clamped<int64_t>(count / 5, 24, kLargestSample);
+    const int64_t size = clamped<int64_t>(count / 5, 24, kMaxSampleRows);
     for (int64_t i = 0; i < size; ++i) {
       sample_[i] = plain_row<T>(rows_, ids[int64_t(double(i) * (double(count) / double(size)))]);
     }
-    const int64_t good_leaf = kLargestLeaf * 5 / 8;
+    const int64_t good_leaf = kMaxLeafRows * 5 / 8;
     Group groups[kFanOut] = {{{0, size}, 0, 0, true}};
     int used = 1;
     depth_ = 0;
@@ -89,8 +89,8 @@ class Splitter {
       for (int64_t j = 0; j < width; ++j) {
         double sum = 0, square = 0;
         for (int64_t i = members.begin; i < members.end; ++i) {
-          const double gap = double(sample_[i][j]) - origin[j];
-          sum += gap, square += gap * gap;
+          const double difference = double(sample_[i][j]) - origin[j];
+          sum += difference, square += difference * difference;
         }
         sums[j] = sum, squares[j] = square;
       }
@@ -99,8 +99,8 @@ class Splitter {
       for (int64_t i = members.begin; i < members.end; ++i) {
         const T* row = sample_[i];
         for (int64_t j = 0; j < width; ++j) {
-          const double gap = double(row[j]) - origin[j];
-          sums[j] += gap, squares[j] += gap * gap;
+          const double difference = double(row[j]) - origin[j];
+          sums[j] += difference, squares[j] += difference * difference;
         }
       }
     }
@@ -157,7 +157,7 @@ class Splitter {
 
   const fnn_rows rows_;
   Buffer<double> sums_;
-  const T* sample_[kLargestSample];
+  const T* sample_[kMaxSampleRows];
   State states_[2 * kFanOut - 1];
   int depth_;
 };

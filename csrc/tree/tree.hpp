@@ -101,7 +101,7 @@ class Tree : public Allocated {
     int child, depth;
     Range positions() const { return node->positions(child); }
   };
-  static constexpr int kSharedLevels = 3, kMostSlots = 1 + 8 + 64 + 512;
+  static constexpr int kSharedLevels = 3, kMaxSlots = 1 + 8 + 64 + 512;
 
   bool is_shared_out(const Slot& slot) const {
     const int64_t size = slot.positions().size();
@@ -140,7 +140,7 @@ class Tree : public Allocated {
   template <class T>
   bool grow(const Slot& slot, Splitter<T>& splitter, const int32_t* originals) {
     slot.node->first_row[slot.child] = originals[order[slot.positions().begin]];
-    if (slot.positions().size() <= kLargestLeaf) {
+    if (slot.positions().size() <= kMaxLeafRows) {
       fill_leaf<T>(slot, splitter.rows(), originals);
       return true;
     }
@@ -196,7 +196,7 @@ class Tree : public Allocated {
   void fill_leaf(const Slot& slot, const fnn_rows& copy, const int32_t* originals) {
     const Range positions = slot.positions();
     const int64_t count = positions.size();
-    const T* members[kLargestLeaf];
+    const T* members[kMaxLeafRows];
     for (int64_t i = 0; i < count; ++i) {
       int32_t& id = order[positions.begin + i];
       members[i] = plain_row<T>(copy, id);
@@ -232,7 +232,7 @@ class Tree : public Allocated {
   Buffer<char> columns_;
   Buffer<int32_t> moved_;
   Buffer<uint8_t> children_;
-  Slot slots_[kMostSlots];
+  Slot slots_[kMaxSlots];
   Range round_ = {0, 0};
 };
 

@@ -14,7 +14,7 @@ import pytest
 
 import fastnn
 from fastnn._inputs import features
-from fastnn._search import streaming
+from fastnn._search import exact_index
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 DATA = np.arange(24).reshape(8, 3) ** 2 % 11
@@ -169,7 +169,7 @@ def test_mapped_rows_stay_on_disk(backend, rng, path, monkeypatch, fits):
     fastnn.Index(rows).save(path)
     monkeypatch.setattr(features, "CHUNK_ELEMENTS", 2**16)
     if not fits:
-        monkeypatch.setattr(streaming, "memory_limit", lambda: 2**20)
+        monkeypatch.setattr(exact_index, "memory_limit", lambda: 2**20)
     tracemalloc.start()
     try:
         index = fastnn.Index.load(path, mmap=True)

@@ -9,12 +9,12 @@ import pytest
 
 from fastnn._contract.collector import Count, Nearest, Within
 from fastnn._contract.csr import Csr
-from fastnn._contract.filter import Filter
 from fastnn._contract.metric import as_metric
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
 
 core = pytest.importorskip("fastnn._backends.native.core", exc_type=ImportError)
+from fastnn._backends.native import backends  # noqa: E402
 from fastnn._backends.native.axes import principal_axes, whole_axes  # noqa: E402
 from fastnn._backends.native.engines import ENGINES  # noqa: E402, F401
 from fastnn._backends.native.engines.exact import for_a_tree  # noqa: E402
@@ -45,7 +45,7 @@ def cases(names, parameters):
             id=f"{kernels.name}-{name.replace(' ', '_')}",
             marks=[pytest.mark.slow] if rank else [],
         )
-        for rank, kernels in enumerate(core.supported())
+        for rank, kernels in enumerate(backends())
         for name, kernel in kernels.engines.items()
         if (name in names or not names) and kernels.enable()
     ]
@@ -73,7 +73,7 @@ class Problem:
     def __init__(self, rows, queries, k, metric="sqeuclidean", skip=None, allowed=None, keys=None):
         self.rows = as_rows(rows)
         self.queries = self.rows if queries is None else as_rows(queries)
-        self.k, self.metric, self.filter = k, as_metric(metric), Filter(skip, allowed)
+        self.k, self.metric, self.filter = k, as_metric(metric), (skip, allowed)
         if keys is None:
             keys = oracle.keys(values_of(self.rows), values_of(self.queries), metric)
         self.keys = np.rint(keys * self.rows.shape[1]) if metric == "hamming" else keys
@@ -177,8 +177,11 @@ class Engine:
 
     def job(self, collector, thresholds=None):
         problem = self.problem
-        request = Request(problem.queries, collector, 1, thresholds, problem.filter)
-        return core.Job(request, problem.metric, self._sparse_queries)
+        request = Request(problem.queries, collector, 1, thresholds, *problem.filter)
+        job = core.Job(request, problem.metric)
+        if self._sparse_queries:
+            job.set_sparse_queries(self._sparse_queries)
+        return job
 
     def run(self, job, way, guessing=core.KEEP_THRESHOLD, budget=None, pending=None):
         """Returns the queries that are left unanswered. The default budget never runs out."""

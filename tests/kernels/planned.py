@@ -8,8 +8,9 @@ from direct import core
 
 from fastnn._backends.native import dense, planner
 from fastnn._backends.native.engines import Workload, engines_for
-from fastnn._backends.native.sparse import SparseSearcher
+from fastnn._backends.native.sparse import InvertedIndex
 from fastnn._backends.registry import current_backend
+from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Nearest
 from fastnn._contract.metric import as_metric
 from fastnn._contract.request import Request
@@ -18,7 +19,8 @@ from fastnn._contract.rows import Rows
 
 def reused_searcher(rows, metric):
     """What an `Index` searches with. Unlike that, it takes more threads than there are cores."""
-    searcher = current_backend().dense(Rows(rows), as_metric(metric), "auto", True)
+    backend = current_backend()
+    searcher = backend.searcher(Rows(rows), Setup(as_metric(metric), backend, reused=True))
     return lambda queries, threads: searcher.search(Request(Rows(queries), Nearest(1), threads))
 
 
@@ -27,7 +29,7 @@ def estimates(rows, queries):
     metric, chosen = as_metric("sqeuclidean"), np.arange(len(queries), dtype=np.int64)
     job = core.Job(Request(Rows(queries), Nearest(5), 1), metric)
     work = Workload(len(queries), 5, 1e6, is_sampled=True)
-    for engine in engines_for(current_backend().kernels, Rows(rows), metric, "auto"):
+    for engine in engines_for(current_backend(), Rows(rows), Setup(metric, current_backend())):
         engine.estimate(job, chosen, work, math.inf)
         yield engine.cycles(work)
 
@@ -67,7 +69,7 @@ class Plans:
     """While this lives, every dense search goes through the planner, and is listed in `calls`."""
 
     def __init__(self, monkeypatch):
-        self.calls, self._preferred, search = [], (), SparseSearcher.search
+        self.calls, self._preferred, answer = [], (), InvertedIndex.answer
 
         def watched_engines(kernels, rows, *rest):
             engines = engines_for(kernels, rows, *rest)
@@ -77,13 +79,13 @@ class Plans:
                     self._overrule(engine)
             return engines
 
-        def watched_search(searcher, request):
-            self.calls.append(Call("inverted", len(request.queries), 0))
-            return search(searcher, request)
+        def watched_answer(index, job, queries, chosen):
+            self.calls.append(Call("inverted", job.count if chosen is None else len(chosen), 0))
+            return answer(index, job, queries, chosen)
 
-        monkeypatch.setattr(dense, "MOST_SMALL_PRODUCT", 0)
+        monkeypatch.setattr(dense, "MAX_SMALL_PRODUCT", 0)
         monkeypatch.setattr(planner, "engines_for", watched_engines)
-        monkeypatch.setattr(SparseSearcher, "search", watched_search)
+        monkeypatch.setattr(InvertedIndex, "answer", watched_answer)
 
     def prefer(self, *names):
         """Later planners take these engines in this order, and then the exact scan."""

@@ -1,5 +1,7 @@
 """Each compiled engine, forced, against the oracle. The planner plays no part here."""
 
+import dataclasses
+
 import numpy as np
 import oracle
 import pytest
@@ -14,6 +16,7 @@ from direct import (
     Problem,
     Way,
     any_way,
+    backends,
     core,
     every,
     leading_axes,
@@ -24,6 +27,7 @@ from shapes import KINDS, any_filter, any_points
 
 from fastnn._contract.collector import Count, Nearest, Within
 from fastnn._contract.metric import as_metric
+from fastnn._contract.request import Request
 from fastnn._contract.rows import STORED_TYPES, Rows
 
 seeds = st.integers(0, 2**32)
@@ -41,7 +45,7 @@ def any_metric(kernel, rng):
 
 
 def test_every_engine_is_known_here():
-    for kernels in core.supported():
+    for kernels in backends():
         assert {"exact", "tree", "inverted", "float32"} <= set(kernels.engines) <= set(METRICS)
         for name, kernel in kernels.engines.items():
             assert kernel.is_symmetric == (name in SYMMETRIC)
@@ -201,7 +205,7 @@ def test_a_list_past_its_limit_is_refused(kernel, rng):
     points = rng.normal(size=(3000, 4))
     engine = Engine(kernel, Problem(points, points[:30], 1, any_metric(kernel, rng)))
     for _ in range(4):
-        job = engine.job(Within(most=5000), np.full(30, np.inf))
+        job = engine.job(Within(limit=5000), np.full(30, np.inf))
         engine.run(job, any_way(kernel, rng))
         with pytest.raises(MemoryError):
             job.result()
@@ -211,7 +215,7 @@ def test_a_list_past_its_limit_is_refused(kernel, rng):
 def test_a_list_that_is_done_again_is_counted_once(kernel, rng):
     rows, queries = rng.normal(size=(3000, 8)), rng.normal(size=(5, 8))
     engine = Engine(kernel, Problem(rows, queries, 500, METRICS[kernel.name][0]))
-    job = engine.job(Within(most=2500), engine.problem.kth_keys)
+    job = engine.job(Within(limit=2500), engine.problem.kth_keys)
     for splits in 1, 2, 1, 3:
         engine.run(job, Way(splits=1 if kernel.name in ["tree", *CELLS] else splits))
     assert job.result().lengths.tolist() == [500] * 5
@@ -340,3 +344,12 @@ def test_symmetric_scan_answers_ordinary_rows_itself(kernel, threads, rng):
     engine = Engine(kernel, Problem(rows, None, 5, skip=folds), threads)
     for guessing in core.EXTRAPOLATE, core.KTH_SO_FAR:
         assert engine.check(Nearest(5), None, Way(threads, 64, 1, True), guessing, 100) < 0.05
+
+
+def test_an_unknown_key_or_collector_is_refused():
+    rows, unknown = Rows(np.ones((3, 2))), Count()
+    unknown.name = "median"
+    with pytest.raises(ValueError, match="the core has no 'median'"):
+        core.Job(Request(rows, unknown, 1), as_metric("l2"))
+    with pytest.raises(ValueError, match="the core has no 'canberra'"):
+        core.Job(Request(rows, Count(), 1), dataclasses.replace(as_metric("l2"), key="canberra"))

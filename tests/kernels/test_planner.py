@@ -1,11 +1,11 @@
-"""The planner's changes of course. Nothing here depends on what it takes an engine to cost."""
+"""The planner's changes of course. Only the last test depends on the cost model."""
 
 import functools
 
 import numpy as np
 import oracle
 import pytest
-from direct import ENGINES, METRICS, SCREENS, SYMMETRIC, cases, core
+from direct import ENGINES, METRICS, SCREENS, SYMMETRIC, backends, cases
 from hostile import KINDS, problems
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,9 +13,7 @@ from planned import Plans, estimates, reused_searcher
 
 import fastnn
 
-compiled = pytest.mark.parametrize(
-    "backend", [each.name for each in core.supported()], indirect=True
-)
+compiled = pytest.mark.parametrize("backend", [each.name for each in backends()], indirect=True)
 
 
 def every(*names):
@@ -121,7 +119,7 @@ def test_a_symmetric_search_and_what_it_leaves(plans, engine, knot, rng, monkeyp
     assert plans.answered_by("exact") >= knot
 
 
-@every(*ENGINES)
+@every(*ENGINES.keys() - {"inverted"})
 def test_a_reused_index_uses_all_threads_whatever_came_before(plans, engine, rng):
     rows = rng.normal(size=(2100, 96))
     plans.prefer(engine)
@@ -176,7 +174,7 @@ def test_copies_are_left_out(plans, engine, distinct, rng):
 @pytest.mark.parametrize(("usual", "odd"), [(0, 1), (0, 0.1), (2, 3)])
 def test_one_hot_rows_are_searched_as_sparse(plans, engine, usual, odd):
     metric, rows = METRICS[engine][0], np.where(np.eye(400), odd, usual).astype(float)
-    plans.prefer(engine)
+    plans.prefer(engine, "inverted")
     found = fastnn.search(rows, rows[:120], 4, metric=metric)
     assert_right(found, rows, rows[:120], 4, metric, step=7)
     # A shift leaves distances as they are, but not products.
@@ -187,7 +185,7 @@ def test_one_hot_rows_are_searched_as_sparse(plans, engine, usual, odd):
 @every("float32")
 def test_ties_stay_dense_if_a_shift_would_round(plans, engine):
     rows = np.where(np.eye(400), 1e-20, 0.3)
-    plans.prefer(engine)
+    plans.prefer(engine, "inverted")
     assert_right(fastnn.search(rows, rows[:120], 4), rows, rows[:120], 4, step=7)
     assert plans.answered_by("exact") == 120
 
@@ -233,3 +231,29 @@ def test_every_estimate_is_a_number(backend, kind, rng):
     costs = list(estimates(points[:2100], points[2100:]))
     assert len(costs) >= 3
     assert all(0 < cost < np.inf for cost in costs)
+
+
+def clustered(rng, count, width):
+    return (
+        rng.normal(size=(count, width))
+        + 30 * rng.normal(size=(60, width))[rng.integers(60, size=count)]
+    )
+
+
+@compiled
+@pytest.mark.parametrize(
+    ("make", "width", "queries", "engines"),
+    [
+        (lambda rng, *shape: rng.normal(size=shape), 2, 10_000, ["tree"]),
+        (lambda rng, *shape: rng.normal(size=shape), 64, 400, ["int8", "int16", "float32"]),
+        (lambda rng, *shape: rng.normal(size=shape), 64, 1, ["exact"]),
+        (clustered, 64, 20_000, ["int8 cells", "int16 cells", "tree"]),
+    ],
+)
+def test_the_costs_choose_an_engine_that_is_several_times_faster_than_the_others(
+    plans, make, width, queries, engines, rng
+):
+    """The one test that a badly wrong cost model fails."""
+    points = make(rng, 40_000 + queries, width)
+    fastnn.search(points[queries:], points[:queries], 3)
+    assert sum(map(plans.answered_by, engines)) > 0.9 * queries

@@ -86,7 +86,7 @@ NUMERIC_CASES = {  # rows, where the far rows start, queries, k
 @pytest.fixture(params=ENGINES)
 def answered(request, backend, monkeypatch):
     """Puts one engine first, and lists the queries that it answers. Others get those it leaves."""
-    if backend == "numpy" or request.param not in current_backend().kernels.engines:
+    if backend == "numpy" or request.param not in current_backend().engines:
         pytest.skip("this backend has no such engine")
     from fastnn._backends.native import dense, planner
 
@@ -107,7 +107,7 @@ def answered(request, backend, monkeypatch):
         engine.estimate(job, pending, work, math.inf)
         return planner._Choice(engine, math.inf, work)
 
-    monkeypatch.setattr(dense, "MOST_SMALL_PRODUCT", 0)
+    monkeypatch.setattr(dense, "MAX_SMALL_PRODUCT", 0)
     monkeypatch.setattr(planner.Planner, "_cheapest", first_choice)
     return queries
 

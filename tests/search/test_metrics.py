@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastnn
-from fastnn._search import haversine
+from fastnn._contract.metric import haversine
 
 
 def assert_search(data, queries, k, metric, **options):
@@ -151,7 +151,7 @@ def test_haversine_on_hostile_places(backend, rng, kind):
 
 def test_haversine_needs_its_margin(monkeypatch, rng):
     places = PLACES["nanometres"](rng)
-    monkeypatch.setattr(haversine.HaversineSearcher, "_margins", lambda self, places: 0)
+    monkeypatch.setattr(haversine, "_MARGIN", 0)
     found = fastnn.search(places, None, 6, metric="haversine")
     assert (found.indices != oracle.search(places, None, 6, "haversine")[1]).any()
 

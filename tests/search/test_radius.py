@@ -127,7 +127,7 @@ def requests(monkeypatch):
 
 
 def test_a_large_output_grows_batch_by_batch(backend, rng, monkeypatch, requests):
-    monkeypatch.setattr(_radius, "_NEIGHBOURS_A_BATCH", 2**12)
+    monkeypatch.setattr(_radius, "_NEIGHBOURS_PER_BATCH", 2**12)
     data, queries = rng.normal(size=(200, 3)), rng.normal(size=(600, 3))
     index = ExactIndex(data, as_metric("manhattan"))
     seen = requests(index)
@@ -155,7 +155,7 @@ def test_an_error_names_the_query_and_not_its_place_in_the_sample():
 
 
 def test_memory_is_about_the_size_of_the_output(rng, monkeypatch):
-    monkeypatch.setattr(_radius, "_NEIGHBOURS_A_BATCH", 2**14)
+    monkeypatch.setattr(_radius, "_NEIGHBOURS_PER_BATCH", 2**14)
     with fastnn.use_backend("numpy"):  # whose memory tracemalloc sees
         index = ExactIndex(rng.random((400, 1)), as_metric("euclidean"))
     queries = rng.random((6000, 1))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastnn
-from fastnn._search import exact_index
+from fastnn._search import searchable
 
 EXACT_METRICS = ["euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev"]
 every_algorithm = pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree"])
@@ -133,7 +133,7 @@ def test_threads_change_nothing(backend, rng, threads):
 
 
 def test_batches_change_nothing(backend, rng, monkeypatch):
-    monkeypatch.setattr(exact_index, "_MOST_QUERIES_A_BATCH", 7)
+    monkeypatch.setattr(searchable, "_MAX_QUERIES_PER_BATCH", 7)
     data = rng.integers(0, 3, (100, 4))
     oracle.assert_same(fastnn.search(data, data.copy(), 5), oracle.search(data, data, 5))
 
@@ -171,7 +171,7 @@ def test_index_copies_even_a_read_only_view(backend, rng):
 
 def test_index_can_borrow(rng):
     data = rng.normal(size=(50, 3))
-    assert np.shares_memory(fastnn.Index(data, copy=False)._snapshot.whole.rows, data)
+    assert np.shares_memory(fastnn.Index(data, copy=False)._snapshot.rows, data)
 
 
 @every_algorithm

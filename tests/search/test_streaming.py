@@ -11,8 +11,7 @@ import fastnn
 from fastnn._backends import numpy as _fallback
 from fastnn._contract.metric import as_metric
 from fastnn._inputs import features as _features
-from fastnn._search import exact_index
-from fastnn._search import streaming as _streaming
+from fastnn._search import exact_index, searchable
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def chunk_elements():
 @pytest.fixture
 def mapped(tmp_path, monkeypatch, chunk_elements):
     """Saves an array and maps it, with chunks small enough that it is streamed."""
-    for module in (_features, _streaming):
+    for module in (_features, exact_index):
         monkeypatch.setattr(module, "CHUNK_ELEMENTS", chunk_elements)
     numbers = itertools.count()
 
@@ -55,7 +54,7 @@ def test_any_file(backend, rng, mapped, dtype, order):
 
 
 def test_mapped_queries_go_in_batches(backend, rng, mapped, monkeypatch):
-    monkeypatch.setattr(exact_index, "_MOST_QUERIES_A_BATCH", 32)
+    monkeypatch.setattr(searchable, "_MAX_QUERIES_PER_BATCH", 32)
     data, queries = rng.normal(size=(90, 3)), rng.normal(size=(100, 3))
     for rows in (data, mapped(data)):
         oracle.assert_same(fastnn.search(rows, mapped(queries), 2), oracle.search(data, queries, 2))
@@ -84,7 +83,7 @@ def test_thresholds_carry_from_chunk_to_chunk(mapped, monkeypatch):
     ],
 )
 def test_rows_held_in_place(backend, rng, mapped, monkeypatch, dtype, order, memory, is_held):
-    monkeypatch.setattr(_streaming, "memory_limit", lambda: memory)
+    monkeypatch.setattr(exact_index, "memory_limit", lambda: memory)
     data = np.array(rng.integers(0, 9, (150, 5)), dtype=dtype, order=order)
     file = mapped(data)
     rows = _features.as_training(file, "data")
@@ -121,7 +120,7 @@ def test_cross_validation(rng, mapped, classifier):
 
 
 def test_an_error_names_the_row_in_the_file(backend, rng, mapped, monkeypatch):
-    monkeypatch.setattr(exact_index, "_MOST_QUERIES_A_BATCH", 32)
+    monkeypatch.setattr(searchable, "_MAX_QUERIES_PER_BATCH", 32)
     data = rng.normal(size=(150, 4))
     data[131, 2] = np.nan
     with pytest.raises(ValueError, match="data has NaN at row 131, column 2"):
@@ -148,7 +147,7 @@ def test_neither_features_nor_labels_are_copied(rng, mapped, predict, column, sc
 
 
 def test_a_radius_search_takes_mapped_queries_in_batches(mapped, monkeypatch):
-    monkeypatch.setattr(exact_index, "_BATCH_ELEMENTS", 2**14)
+    monkeypatch.setattr(searchable, "_BATCH_ELEMENTS", 2**14)
     queries = mapped(np.ones((2000, 1000), dtype=np.float32))
     index = fastnn.Index(np.zeros((3, 1000)))
     tracemalloc.start()

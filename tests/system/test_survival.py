@@ -111,7 +111,8 @@ def test_the_floating_point_mode_changes_no_answer_and_is_restored(bits, workers
             for each in fastnn.available_backends()[0], "numpy":
                 with fastnn.use_backend(each):
                     for data, metric in (rows, "l2"), (narrow, "l2"), (subnormal, "manhattan"):
-                        yield from fastnn.search(data, data[:600], 3, metric=metric, threads=threads)
+                        options = dict(metric=metric, threads=threads)
+                        yield from fastnn.search(data, data[:600], 3, **options)
                     yield fastnn.Index(rows, metric="cosine", threads=threads).count(rows[:9], 0)
         expected = [each.tobytes() for each in answers({2 if workers == "earlier" else 1})]
         changed = mode(mode() | {bits})
@@ -254,7 +255,8 @@ def test_a_limit_of_one_starts_no_thread(limit, variables):
 def test_threadpoolctl_limits_the_calling_thread_for_its_block():
     script = """
         from threadpoolctl import threadpool_limits
-        from fastnn._backends.native.core import max_threads
+        from fastnn._backends.registry import current_backend
+        max_threads = current_backend().max_threads
         default = max_threads()
         with threadpool_limits(1, "openmp"):
             other = threading.Thread(target=lambda: print(max_threads() == default))

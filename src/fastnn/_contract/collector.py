@@ -1,11 +1,10 @@
 """What a search keeps of the rows whose keys are within a query's threshold.
 
-Backends read only a collector's fields. Its methods put results together, so that code which
-splits the rows or the queries is written once for all collectors.
+A collector owns the form of its result and the ways to put results together, so code that splits
+the rows or the queries is written once for all of them. csrc/collect/ has their compiled twins.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -20,10 +19,17 @@ Result = TypeVar("Result")
 
 
 class Collector(Generic[Result]):
-    __slots__ = ()
+    name: str
+    """What csrc/collect/collector.hpp calls it."""
+    k = 0
+    """How many of the nearest rows it keeps; 0 if it takes all within the threshold."""
+    limit = 2**62
+    """A backend raises MemoryError rather than hold many more neighbours than this."""
+    expected = 0.0
+    """About how many rows a query will take, if that is known. It affects speed alone."""
 
-    def blank(self, queries: int) -> Result:
-        """The result of finding nothing."""
+    def keep(self, pairs: RaggedLists) -> Result:
+        """The result of finding these rows. If they are not sorted, `merge` must follow."""
         raise NotImplementedError
 
     def entries(self, result: Result) -> tuple[Floats, Ints]:
@@ -31,7 +37,7 @@ class Collector(Generic[Result]):
         raise NotImplementedError
 
     def merge(self, parts: Sequence[Result]) -> Result:
-        """One result from those of the same queries among different rows."""
+        """One result from those of the same queries among different rows. It uses them up."""
         raise NotImplementedError
 
     def concatenate(self, parts: Iterable[Result], queries: int) -> Result:
@@ -42,41 +48,67 @@ class Collector(Generic[Result]):
         """The result of all the queries, if only these, in ascending order, found anything."""
         raise NotImplementedError
 
-    def tied(self, rows: Ints, key: float, skip: Ints) -> Result:
-        """The result if these ascending rows all have one key. `skip` has ranges of places."""
-        raise NotImplementedError
-
-    def thresholds_after(self, parts: list[Result], thresholds: Floats | None) -> Floats | None:
-        """The thresholds for rows that come after those of `parts`, which it may merge."""
+    def thresholds_after(
+        self, parts: list[Result], thresholds: Floats | None, next_row: int
+    ) -> Floats | None:
+        """The thresholds for rows from `next_row` on, given these results, which it may merge."""
+        parts[:] = [self.merge(parts)]
         return thresholds
 
-    def renumber(self, result: Result, numbers: Ints | int) -> Result:
-        """Replace row i by `numbers[i]`, which must ascend, or by `numbers + i`, in place."""
+    def blank(self, queries: int) -> Result:
+        """The result of finding nothing."""
+        return self.keep(RaggedLists(np.zeros(queries + 1, np.int64), *_no_entries()))
+
+    def renumber(self, result: Result, numbers: Ints | range) -> Result:
+        """Replace row i by `numbers[i]`, in place. The numbers must ascend."""
         rows = self.entries(result)[1]
-        new = rows + numbers if isinstance(numbers, int) else numbers[rows]
-        np.copyto(rows, new, where=rows != NO_ROW)
+        if numbers[-1] >= len(numbers):
+            new = rows + numbers.start if isinstance(numbers, range) else numbers[rows]
+            np.copyto(rows, new, where=rows != NO_ROW)
         return result
 
+    def check_size(self, neighbours: int) -> None:
+        if neighbours > self.limit:
+            refuse_huge_output(2 * neighbours)  # for its message, if memory is what set the limit
+            raise MemoryError(f"the result has more than {self.limit} neighbours")
 
-@dataclass(slots=True)
+
 class Nearest(Collector[NeighborLists]):
     """The first k by (key, row)."""
 
-    k: int
+    name = "nearest"
 
-    def blank(self, queries: int) -> NeighborLists:
-        return NeighborLists.blank(queries, self.k)
+    def __init__(self, k: int) -> None:
+        self.k = k
+
+    def keep(self, pairs: RaggedLists) -> NeighborLists:
+        lengths = pairs.lengths
+        padded = NeighborLists.blank(len(lengths), max(self.k, lengths.max(initial=0)))
+        if not len(pairs.rows):
+            return padded
+        real = np.arange(padded.keys.shape[1], dtype=np.int64) < lengths[:, None]
+        padded.keys[real], padded.rows[real] = pairs.keys, pairs.rows
+        return merge([padded], self.k)
 
     def entries(self, result: NeighborLists) -> tuple[Floats, Ints]:
         return result
 
     def merge(self, parts: Sequence[NeighborLists]) -> NeighborLists:
-        return parts[0] if len(parts) == 1 else merge(parts, self.k)
+        best = parts[0]
+        for part in parts[1:]:
+            if len(changed := np.flatnonzero(part.rows[:, 0] != NO_ROW)):
+                best.put(
+                    changed, merge([best.of_queries(changed), part.of_queries(changed)], self.k)
+                )
+        return best
 
     def concatenate(self, parts: Iterable[NeighborLists], queries: int) -> NeighborLists:
         shape, first = (queries, self.k), 0
         lists = NeighborLists(np.empty(shape), np.empty(shape, dtype=np.int64))
         for part in parts:
+            if len(part.keys) == queries:
+                lists = part
+                continue
             lists.put(slice(first, first + len(part.keys)), part)
             first += len(part.keys)
         return lists
@@ -86,50 +118,38 @@ class Nearest(Collector[NeighborLists]):
         lists.put(chosen, result)
         return lists
 
-    def tied(self, rows: Ints, key: float, skip: Ints) -> NeighborLists:
-        begin, end = skip.T[:, :, None]
-        places = np.arange(self.k, dtype=np.int64)
-        places = places + (places >= begin) * (end - begin)
-        real = places < len(rows)
-        lists = self.blank(len(skip))
-        lists.keys[real], lists.rows[real] = key, rows[places[real]]
-        return lists
-
-    def thresholds_after(self, parts: list[NeighborLists], thresholds: Floats | None) -> Floats:
-        best = parts[0]
-        for part in parts[1:]:
-            changed = np.flatnonzero(part.rows[:, 0] != NO_ROW)
-            pair = [NeighborLists(keys[changed], rows[changed]) for keys, rows in (best, part)]
-            best.put(changed, merge(pair, self.k))
-        del parts[1:]
+    def thresholds_after(
+        self, parts: list[NeighborLists], thresholds: Floats | None, next_row: int
+    ) -> Floats:
+        parts[:] = [self.merge(parts)]
+        keys, rows = parts[0].keys[:, -1], parts[0].rows[:, -1]
         # Later rows lose ties, so only a strictly smaller key can enter a full list.
         with np.errstate(under="ignore"):
-            below = np.nextafter(best.keys[:, -1], -np.inf)
-        tighter: Floats = np.where(best.rows[:, -1] == NO_ROW, np.inf, below)
+            tighter = np.where(
+                (rows != NO_ROW) & (rows < next_row), np.nextafter(keys, -np.inf), keys
+            )
         return tighter if thresholds is None else np.minimum(tighter, thresholds)
 
 
-@dataclass(slots=True)
 class Within(Collector[RaggedLists]):
     """All of them, in (key, row) order, or in the order of their rows."""
 
-    by_row: bool = False
-    most: int = 2**62
-    """A backend raises MemoryError rather than hold many more neighbours than this."""
-    expected: float = 0
-    """About how many a query will have, if that is known. It affects speed alone."""
+    def __init__(self, by_row: bool = False, limit: int = 2**62, expected: float = 0) -> None:
+        self.name = "within by row" if by_row else "within"
+        self.by_row, self.limit, self.expected = by_row, limit, expected
 
-    def blank(self, queries: int) -> RaggedLists:
-        return self._allocate(np.zeros(queries, dtype=np.int64))
+    def keep(self, pairs: RaggedLists) -> RaggedLists:
+        return pairs
 
     def entries(self, result: RaggedLists) -> tuple[Floats, Ints]:
         return result.keys, result.rows
 
     def merge(self, parts: Sequence[RaggedLists]) -> RaggedLists:
-        """The parts need not be sorted."""
         lists = parts[0]
         if len(parts) > 1:
-            lists = self._allocate(np.sum([part.lengths for part in parts], axis=0))
+            starts = starts_of(np.sum([part.lengths for part in parts], axis=0))
+            self.check_size(int(starts[-1]))
+            lists = RaggedLists(starts, np.empty(starts[-1]), np.empty(starts[-1], dtype=np.int64))
             ends = lists.starts[:-1].copy()
             for part in parts:
                 places = expand_ranges(ends, part.lengths)
@@ -141,12 +161,16 @@ class Within(Collector[RaggedLists]):
     def concatenate(self, parts: Iterable[RaggedLists], queries: int) -> RaggedLists:
         starts = np.zeros(queries + 1, dtype=np.int64)
         # Room that is never written costs no memory.
-        room = min(int(1.125 * self.expected * queries), self.most)
+        room = min(int(1.125 * self.expected * queries), self.limit)
         keys, rows = np.empty(room), np.empty(room, dtype=np.int64)
         first = held = 0
+        parts = iter(parts)
         for part in parts:
+            if len(part.starts) == len(starts):
+                next(parts, None)  # lets a generator end
+                return part
             end, last = held + len(part.keys), first + len(part.starts) - 1
-            self.refuse_beyond_most(end)
+            self.check_size(end)
             starts[first : last + 1] = part.starts + held
             for whole, new in (keys, part.keys), (rows, part.rows):
                 # This is realloc, which grows a large block by mapping pages, without a copy.
@@ -161,39 +185,24 @@ class Within(Collector[RaggedLists]):
     def spread(self, result: RaggedLists, chosen: Ints, queries: int) -> RaggedLists:
         return result._replace(starts=starts_of(Count().spread(result.lengths, chosen, queries)))
 
-    def tied(self, rows: Ints, key: float, skip: Ints) -> RaggedLists:
-        lists = self._allocate(Count().tied(rows, key, skip))
-        firsts = np.column_stack([np.zeros_like(skip[:, 1]), skip[:, 1]])
-        lengths = np.column_stack([skip[:, 0], len(rows) - skip[:, 1]])
-        lists.keys[:], lists.rows[:] = key, rows[expand_ranges(firsts.ravel(), lengths.ravel())]
-        return lists
-
     def thresholds_after(
-        self, parts: list[RaggedLists], thresholds: Floats | None
+        self, parts: list[RaggedLists], thresholds: Floats | None, next_row: int
     ) -> Floats | None:
-        self.refuse_beyond_most(sum(len(part.keys) for part in parts))
+        # The parts are merged once, at the end, since each merge copies all that has been found.
+        self.check_size(sum(len(part.keys) for part in parts))
         return thresholds
 
-    def refuse_beyond_most(self, neighbours: int) -> None:
-        if neighbours > self.most:
-            refuse_huge_output(2 * neighbours)  # for its message, if memory is what set `most`
-            raise MemoryError(f"the result has more than {self.most} neighbours")
 
-    def _allocate(self, lengths: Ints) -> RaggedLists:
-        starts = starts_of(lengths)
-        self.refuse_beyond_most(int(starts[-1]))
-        return RaggedLists(starts, np.empty(starts[-1]), np.empty(starts[-1], dtype=np.int64))
-
-
-@dataclass(slots=True)
 class Count(Collector[Ints]):
     """How many they are."""
 
-    def blank(self, queries: int) -> Ints:
-        return np.zeros(queries, dtype=np.int64)
+    name = "count"
+
+    def keep(self, pairs: RaggedLists) -> Ints:
+        return pairs.lengths
 
     def entries(self, result: Ints) -> tuple[Floats, Ints]:
-        return np.empty(0), np.empty(0, dtype=np.int64)
+        return _no_entries()
 
     def merge(self, parts: Sequence[Ints]) -> Ints:
         return sum(parts[1:], parts[0])
@@ -206,9 +215,6 @@ class Count(Collector[Ints]):
         counts[chosen] = result
         return counts
 
-    def tied(self, rows: Ints, key: float, skip: Ints) -> Ints:
-        return len(rows) - (skip[:, 1] - skip[:, 0])
 
-    def thresholds_after(self, parts: list[Ints], thresholds: Floats | None) -> Floats | None:
-        parts[:] = [self.merge(parts)]
-        return thresholds
+def _no_entries() -> tuple[Floats, Ints]:
+    return np.empty(0), np.empty(0, dtype=np.int64)

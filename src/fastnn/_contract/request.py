@@ -1,33 +1,89 @@
-"""One batch of queries on its way to a backend."""
+"""One batch of queries on its way down to a backend."""
 
-from dataclasses import dataclass
-from typing import Generic
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Protocol
 
 import numpy as np
 
-from fastnn._base.types import Floats, Ints
+from fastnn._base.slicing import slices
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.collector import Collector, Result
 from fastnn._contract.csr import Csr
-from fastnn._contract.filter import NO_FILTER, Filter
 from fastnn._contract.rows import Rows
 
 
 @dataclass(slots=True, eq=False)
 class Request(Generic[Result]):
+    """Its arrays are contiguous, and nothing changes them."""
+
     queries: Rows | Csr
-    """At least one, and sparse if the searcher's rows are. In a search of the rows against each
-    other it is the very object that the searcher was given, which lets a backend use symmetry."""
+    """At least one. If they are the searcher's own rows, a backend can use symmetry."""
     collector: Collector[Result]
     threads: int
     thresholds: Floats | None = None
-    """Per query, the largest key wanted. `Within` and `Count` always have them."""
-    filter: Filter = NO_FILTER
+    """For each query, the largest key wanted. A radius search always has them."""
+    skip: Ints | None = None
+    """For each query, the first and one past the last row of a range to leave out. Ranges may
+    reach beyond the rows."""
+    allowed: Array | None = None
+    """For each row, a boolean that says whether any query may return it."""
+    has_tiny: bool = False
+    """Whether a query has a value so small that a squared difference could underflow."""
+
+    def asking(self, collector: Collector[Any], thresholds: Floats | None) -> "Request[Any]":
+        """Another question about the same queries and rows."""
+        return replace(self, collector=collector, thresholds=thresholds)
 
     def of_queries(self, chosen: slice | Ints) -> "Request[Result]":
-        return Request(
-            self.queries.subset(chosen),
-            self.collector,
-            self.threads,
-            None if self.thresholds is None else np.ascontiguousarray(self.thresholds[chosen]),
-            self.filter.of_queries(chosen),
+        """The same request for some of the queries. A slice must have no step."""
+        return replace(
+            self,
+            queries=self.queries.subset(chosen),
+            thresholds=None if self.thresholds is None else self.thresholds[chosen],
+            skip=None if self.skip is None else self.skip[chosen],
         )
+
+    def of_rows(self, numbers: Ints | range) -> "Request[Result] | None":
+        """The same request for the rows with these ascending numbers, counted from 0.
+
+        None if no query may return any of them.
+        """
+        skip, allowed = self.skip, self.allowed
+        if skip is not None:
+            skip = places_among(numbers, skip)
+            if (skip[:, 1] - skip[:, 0]).min() == len(numbers):
+                return None
+        if allowed is not None:
+            allowed = take(allowed, numbers)
+            passing = np.count_nonzero(allowed)
+            if not passing:
+                return None
+            allowed = allowed if passing < len(numbers) else None
+        return replace(self, skip=skip, allowed=allowed)
+
+    def in_batches(self, size: int, search: Callable[["Request[Result]"], Result]) -> Result:
+        """The answer from searching at most `size` queries at a time."""
+        count = self.queries.shape[0]
+        if count <= size:
+            return search(self)
+        answers = (search(self.of_queries(part)) for part in slices(count, size))
+        return self.collector.concatenate(answers, count)
+
+
+class Searcher(Protocol):
+    """Training rows, ready to be searched from any number of threads."""
+
+    def search(self, request: Request[Result]) -> Result:
+        """The result's arrays are new, so the caller may change them."""
+
+
+def places_among(numbers: Ints | range, wanted: Ints) -> Ints:
+    """For each wanted number, the place of the first of these ascending ones that is no smaller."""
+    if isinstance(numbers, range):
+        return np.minimum(np.maximum(wanted - numbers.start, 0), len(numbers))
+    return numbers.searchsorted(wanted).astype(np.int64, copy=False)
+
+
+def take(values: Array, numbers: Ints | range) -> Array:
+    return values[slice(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers]

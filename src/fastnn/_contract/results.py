@@ -22,6 +22,9 @@ class NeighborLists(NamedTuple):
     def blank(cls, queries: int, k: int) -> "NeighborLists":
         return cls(np.full((queries, k), np.inf), np.full((queries, k), NO_ROW, dtype=np.int64))
 
+    def of_queries(self, chosen: slice | Array) -> "NeighborLists":
+        return NeighborLists(self.keys[chosen], self.rows[chosen])
+
     def put(self, where: slice | Array, lists: "NeighborLists") -> None:
         self.keys[where], self.rows[where] = lists
 

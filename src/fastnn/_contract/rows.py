@@ -1,7 +1,5 @@
 """Dense rows as backends read them: the user's array, in place."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fastnn._base.types import Array, Floats, Ints
@@ -9,24 +7,29 @@ from fastnn._base.types import Array, Floats, Ints
 STORED_TYPES = tuple(map(np.dtype, (np.float64, np.float32, np.float16, np.uint8, np.int8)))
 
 
-@dataclass(slots=True, eq=False)
 class Rows:
-    """Row i is `values[n] / norms[n]` in float64, where n is `numbers[i]`."""
+    """Row i is `values[n] / norms[n]` in float64, where n is `numbers[i]`.
 
-    values: Array
-    """Aligned, of one of STORED_TYPES, and with each row's features adjacent."""
-    norms: Floats | None = None
-    """A positive divisor for each row of `values` that is in use. None divides by nothing."""
-    numbers: Ints | None = None
-    """The rows of `values` that are in use. None takes all, in order."""
+    `values` is aligned, of one of STORED_TYPES, and has each row's features adjacent. `norms` has a
+    positive divisor for each row of it that is in use. Without `numbers`, all rows are, in order.
+    """
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        count, width = self.values.shape
-        return count if self.numbers is None else len(self.numbers), width
+    __slots__ = "norms", "numbers", "shape", "values"
+
+    def __init__(self, values: Array, norms: Floats | None = None, numbers: Ints | None = None):
+        self.values, self.norms, self.numbers = values, norms, numbers
+        self.shape: tuple[int, int] = len(values if numbers is None else numbers), values.shape[1]
 
     def __len__(self) -> int:
-        return len(self.values if self.numbers is None else self.numbers)
+        return self.shape[0]
+
+    def is_same(self, other: object) -> bool:
+        """Whether the other is a view of the very same rows."""
+        if not isinstance(other, Rows) or other.values is not self.values:
+            return False
+        if self.numbers is None or other.numbers is None:
+            return other.norms is self.norms and other.numbers is self.numbers
+        return other.norms is self.norms and np.array_equal(other.numbers, self.numbers)
 
     def __getitem__(self, rows: slice | Ints) -> Array:
         """These rows' values: in float64 if they have norms, and otherwise as they are stored."""

@@ -1,52 +1,57 @@
 """What a metric needs of rows and queries, and of the results that they give."""
 
+from typing import Any
+
 import numpy as np
 
-from fastnn._base.types import Array, Floats, Ints
+from fastnn._base.resources import most_neighbours
+from fastnn._base.slicing import slices
+from fastnn._base.types import Array
 from fastnn._contract.backend import TINY, Backend
+from fastnn._contract.collector import Within
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric
-from fastnn._inputs.features import Matrix, check_values, slices
-from fastnn._search.haversine import check_places
+from fastnn._contract.request import Request, Searcher
+from fastnn._contract.results import NeighborLists
+from fastnn._contract.rows import Rows
+from fastnn._inputs.features import check_values
 
-UNDERFLOWED = (TINY * 2.0**-53) ** 2
-"""Only a key below this can have lost digits to underflow."""
+_UNDERFLOWED = (TINY * 2.0**-53) ** 2  # only a key below this can have lost digits to underflow
 
 
 def check_options(metric: Metric, algorithm: str, width: int, is_sparse: bool, name: str) -> None:
     """Refuse what can be refused without reading a value."""
-    if is_sparse and (not metric.allows_sparse or algorithm == "kd_tree"):
-        raise ValueError(
-            f"{name} is sparse, which works with the Euclidean and cosine metrics and the inner "
-            "product, and without a kd-tree; choose those, or convert it with toarray()"
-        )
-    if algorithm == "kd_tree" and not metric.allows_tree:
-        raise ValueError(
-            f"a kd-tree cannot search by metric={metric.name!r}; use algorithm='auto' or 'brute'"
-        )
-    if metric.name == "haversine" and width != 2:
-        raise ValueError(
-            f"metric='haversine' needs 2 features, latitude and longitude in radians, but {name} "
-            f"has {width}"
-        )
+    metric.check_options(algorithm, is_sparse, name)
+    if metric.check:
+        metric.check(np.empty((0, width)), name, 0)
 
 
 def check_rows(
     rows: Array | Csr, metric: Metric, name: str, backend: Backend, threads: int, first_row: int = 0
 ) -> bool:
     """Refuse values that the metric cannot measure. Return whether any value is tiny."""
-    tiny = check_values(rows, name, backend, threads, first_row, metric.allows_nan)
-    if metric.name == "haversine":
-        check_places(rows.to_dense() if isinstance(rows, Csr) else rows, name, first_row)
-    return tiny
+    values = rows.values[:, None] if isinstance(rows, Csr) else rows
+    is_unusable, has_tiny = backend.check_values(values, threads, metric.allows_nan)
+    if is_unusable:
+        check_values(rows, name, backend, threads, first_row, metric.allows_nan)
+    if metric.check:
+        metric.check(rows, name, first_row)
+    return has_tiny
 
 
-def refuse_underflow(rows: Matrix, queries: Matrix, query: Ints, row: Ints, keys: Floats) -> None:
-    """Refuse these pairs if different points among them are too close for their squares."""
-    suspects = np.flatnonzero(keys < UNDERFLOWED)
-    both_sparse = isinstance(rows, Csr) and isinstance(queries, Csr)
-    for part in slices(len(suspects), 2**10 if both_sparse else 2**20 // rows.shape[1]):
-        if _differ(queries[query[suspects[part]]], rows[row[suspects[part]]]):
+def refuse_underflow(
+    rows: Rows | Csr, searcher: Searcher, request: Request[Any], found: Any
+) -> None:
+    """Refuse an answer that has two different points too close together for their squares."""
+    if isinstance(found, NeighborLists):
+        query, row = np.nonzero(found.keys < _UNDERFLOWED)[0], found.rows[found.keys < _UNDERFLOWED]
+    else:  # such as a count, which does not say which rows it has met
+        assert request.thresholds is not None
+        close = np.minimum(request.thresholds, np.nextafter(_UNDERFLOWED, 0))
+        found = searcher.search(request.asking(Within(True, most_neighbours()), close))
+        query, row = found.owners(), found.rows
+    for part in slices(len(row), 2**10 if isinstance(rows, Csr) else 2**20 // rows.shape[1]):
+        if _differ(request.queries[query[part]], rows[row[part]]):
             raise ValueError(
                 "a query and a training row differ by so little (under 1e-150) that the square "
                 "underflows float64; rescale the features"
@@ -57,5 +62,5 @@ def _differ(left: Array | Csr, right: Array | Csr) -> bool:
     if isinstance(left, Csr) and isinstance(right, Csr):
         parts = [(side.starts, side.columns, side.values) for side in (left, right)]
         return not all(map(np.array_equal, *parts))
-    one, other = (side.to_dense() if isinstance(side, Csr) else side for side in (left, right))
-    return bool(((one < other) | (one > other)).any())  # a NaN differs from nothing
+    assert isinstance(left, np.ndarray)
+    return bool(((left < right) | (left > right)).any())  # a NaN differs from nothing

@@ -7,20 +7,21 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastnn._backends.registry import current_backend
-from fastnn._base.arguments import neighbour_count, whole_number
+from fastnn._backends.registry import current_backend, default_float_mode
+from fastnn._base.arguments import is_whole, neighbour_count, one_of, whole_number
 from fastnn._base.resources import as_threads
-from fastnn._base.types import Floats, Ints
+from fastnn._base.types import Array, Floats, Ints
+from fastnn._contract.backend import Setup
+from fastnn._contract.collector import Nearest
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import as_metric
 from fastnn._inputs.columns import Names, column_names, in_training_order
 from fastnn._inputs.features import LazyRows, Matrix, as_queries, as_training
 from fastnn._inputs.numbers import warn_if_narrowed
 from fastnn._search import stored
-from fastnn._search.exact_index import ExactIndex, own_rows
-from fastnn._search.row_numbers import as_mask, as_rows_to_remove
-from fastnn._search.selection import Selection
-from fastnn._search.snapshot import Options, Snapshot
+from fastnn._search.exact_index import ALGORITHMS, ExactIndex
+from fastnn._search.row_numbers import as_mask, as_row_numbers, as_rows_to_remove
+from fastnn._search.snapshot import Snapshot
 
 
 class Neighbors(NamedTuple):
@@ -81,15 +82,17 @@ def search(
     >>> fastnn.search([[0, 0], [3, 4], [6, 8]], [[6, 8]], k=2)
     Neighbors(distances=array([[0., 5.]]), indices=array([[2, 1]]))
     """
-    names = column_names(data)
+    rows, names = as_training(data, "data"), column_names(data)
     index = ExactIndex(
-        as_training(data, "data"),
-        as_metric(metric, p),
-        algorithm=algorithm,
-        threads=threads,
-        reused=progress,
+        rows, as_metric(metric, p), algorithm=algorithm, threads=threads, reused=progress
     )
-    return _nearest(index, names, queries, k, progress)
+    k = neighbour_count(k, index.size - (queries is None))
+    if queries is not None:
+        queries = queries if names is None else in_training_order(queries, "queries", names)
+        queries = as_queries(queries, "queries", rows.shape[1])
+    with default_float_mode():
+        keys, found = index.collect(queries, Nearest(k), progress=progress)
+        return Neighbors(index.metric.report(keys), found)
 
 
 class Index:
@@ -102,7 +105,7 @@ class Index:
     Parameters
     ----------
     data : array-like or sparse matrix of shape (n, d)
-        The training rows.
+        The training rows. With none, as in ``np.empty((0, d))``, it is an index to add to.
     metric, p, algorithm, threads
         As in `search`.
     copy : bool, default True
@@ -130,14 +133,57 @@ class Index:
         threads: int | None = None,
         copy: bool = True,
     ) -> None:
-        rows = as_training(data, "data")
+        shape: Any = getattr(data, "shape", ())
+        is_empty = len(shape) == 2 and shape[0] == 0 < shape[1]
+        rows = as_queries(data, "data", shape[1]) if is_empty else as_training(data, "data")
         if copy and not isinstance(rows, Csr):  # sparse rows were copied by their conversion
             rows = np.array(rows[:], order="C")
-        options = Options(as_metric(metric, p), algorithm, as_threads(threads), current_backend())
-        self._hold(Snapshot.of(options, rows, borrowed=not copy), column_names(data))
+        algorithm = one_of(algorithm, "algorithm", ALGORITHMS)
+        setup = Setup(as_metric(metric, p), current_backend(), algorithm, as_threads(threads))
+        self._hold(Snapshot.of(setup, rows, borrowed=not copy), column_names(data))
+
+    @property
+    def numbers(self) -> Ints:
+        """The numbers of the remaining rows, in ascending order."""
+        return self._snapshot.numbers()
+
+    def rows(self, numbers: Any) -> Any:
+        """Copy some of the remaining rows.
+
+        Parameters
+        ----------
+        numbers : int or array-like of int
+            Row numbers, in any order and shape, such as a search's `indices`.
+
+        Returns
+        -------
+        ndarray or scipy.sparse.csr_array
+            The shape of `numbers`, with an axis for the features added. A sparse index gives a
+            matrix with one row for each number.
+
+        Examples
+        --------
+        >>> fastnn.Index([[0.0], [1.0], [5.0]]).rows([2, 0]).tolist()
+        [[5.0], [0.0]]
+        """
+        snapshot = self._snapshot
+        chosen = as_row_numbers(numbers, snapshot.issued)
+        distinct, places = np.unique(chosen, return_inverse=True)
+        rows = snapshot.copy_rows(distinct)[places.ravel()]
+        if isinstance(rows, Csr):
+            from scipy.sparse import csr_array
+
+            return csr_array((rows.values, rows.columns, rows.starts), rows.shape)
+        return rows[0] if is_whole(numbers) else rows.reshape(*chosen.shape, rows.shape[1])
 
     def search(
-        self, queries: Any, k: int = 1, *, where: Any = None, progress: bool = False
+        self,
+        queries: Any,
+        k: int = 1,
+        *,
+        where: Any = None,
+        allow_fewer: bool = False,
+        progress: bool = False,
     ) -> Neighbors:
         """Find each query's k nearest rows.
 
@@ -150,6 +196,9 @@ class Index:
         where : array-like of bool or int, optional
             The only rows that may be found: a mask with a place for every row number, removed rows
             included, or the numbers themselves.
+        allow_fewer : bool, default False
+            If fewer than k rows can be found, return as many columns as there are such rows,
+            instead of raising ValueError.
         progress : bool, default False
             Show a tqdm bar on standard error.
 
@@ -164,19 +213,26 @@ class Index:
         array([[1]])
         """
         snapshot = self._snapshot
-        if snapshot.whole is not None and where is None:
-            return _nearest(snapshot.whole, self._names, queries, k, progress)
-        selection = _selected(snapshot, where)
-        available = max(0, selection.size - (queries is None))
-        if where is not None and whole_number(k, "k") > available:
-            others = " besides the query itself" if queries is None and selection.size else ""
+        mask = _mask(snapshot, where)
+        allowed = snapshot.size if mask is None else snapshot.count_allowed(mask)
+        available = max(0, allowed - (queries is None))
+        if allow_fewer:
+            k = min(whole_number(k, "k"), available)
+        elif mask is not None and whole_number(k, "k") > available:
+            others = " besides the query itself" if queries is None and allowed else ""
             raise ValueError(
                 f"k={k} is more than the {available} remaining rows that where allows{others}; "
-                "allow more rows, or ask for fewer"
+                "allow more rows, ask for fewer, or pass allow_fewer=True"
             )
-        k = neighbour_count(k, available)
-        keys, rows = selection.nearest(self._queries(queries), k, progress)
-        return Neighbors(snapshot.options.metric.report(keys), rows)
+        else:
+            k = neighbour_count(k, available)
+        # With k = 0 there is nothing to find, but the queries are still checked.
+        with default_float_mode():
+            keys, rows = snapshot.collect(
+                self._queries(queries), Nearest(k or 1), allowed=mask, progress=progress
+            )
+            found = Neighbors(snapshot.setup.metric.report(keys), rows)
+        return found if k else Neighbors(keys[:, :0], rows[:, :0])
 
     def within(self, queries: Any, radius: Any, *, where: Any = None) -> list[Neighbors]:
         """Find the rows at most `radius` from each query.
@@ -203,8 +259,11 @@ class Index:
         [Neighbors(distances=array([0., 1.]), indices=array([0, 1]))]
         """
         snapshot = self._snapshot
-        starts, keys, rows = _selected(snapshot, where).within(self._queries(queries), radius)
-        distances = snapshot.options.metric.report(keys)
+        with default_float_mode():
+            starts, keys, rows = snapshot.within(
+                self._queries(queries), radius, allowed=_mask(snapshot, where)
+            )
+            distances = snapshot.setup.metric.report(keys)
         return [Neighbors(distances[a:b], rows[a:b]) for a, b in pairwise(starts.tolist())]
 
     def count(self, queries: Any, radius: Any, *, where: Any = None) -> Ints:
@@ -231,7 +290,8 @@ class Index:
         >>> fastnn.Index([[0], [1], [5]]).count([[0], [9]], [1, 4]).tolist()
         [2, 1]
         """
-        return _selected(self._snapshot, where).count(self._queries(queries), radius)
+        snapshot = self._snapshot
+        return snapshot.count(self._queries(queries), radius, allowed=_mask(snapshot, where))
 
     def pairs(self, radius: float) -> tuple[Ints, Floats]:
         """Find each pair of rows that are at most `radius` apart, once.
@@ -255,8 +315,9 @@ class Index:
         ([[0, 1], [1, 2]], [1.0, 4.0])
         """
         snapshot = self._snapshot
-        rows, keys = Selection(snapshot).pairs(radius)
-        return rows, snapshot.options.metric.report(keys)
+        with default_float_mode():
+            rows, keys = snapshot.pairs(radius)
+            return rows, snapshot.setup.metric.report(keys)
 
     def add(self, rows: Any) -> Ints:
         """Add a copy of some rows. If any is refused, none is added.
@@ -294,7 +355,8 @@ class Index:
         Parameters
         ----------
         numbers : int or array-like of int
-            If one of them is not that of a remaining row, none is removed.
+            In any shape, such as a search's `indices`. If one of them is not the number of a
+            remaining row, none is removed.
 
         Examples
         --------
@@ -346,8 +408,8 @@ class Index:
 
     def __repr__(self) -> str:
         snapshot = self._snapshot
-        shape, options = f"{snapshot.size} x {snapshot.empty.shape[1]}", snapshot.options
-        return f"<fastnn.Index: {shape}, {options.metric.name}, {options.backend.name}>"
+        shape, setup = f"{snapshot.size} x {snapshot.empty.shape[1]}", snapshot.setup
+        return f"<fastnn.Index: {shape}, {setup.metric.name}, {setup.backend.name}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return stored.to_state(self._snapshot, self._names)
@@ -364,23 +426,9 @@ class Index:
         return None if queries is None else self._as_rows(queries, "queries")
 
     def _as_rows(self, values: Any, name: str) -> Matrix:
-        width = self._snapshot.empty.shape[1]
-        return as_queries(in_training_order(values, name, self._names), name, width)
+        values = values if self._names is None else in_training_order(values, name, self._names)
+        return as_queries(values, name, self._snapshot.empty.shape[1])
 
 
-def _nearest(index: ExactIndex, names: Names, queries: Any, k: int, progress: bool) -> Neighbors:
-    """The search of all the rows of one index, which is the path of every small call."""
-    rows = index.rows
-    k = neighbour_count(k, len(rows) - (queries is None))
-    if queries is None:
-        matrix, skip = rows, own_rows(len(rows))
-    else:
-        if names is not None:
-            queries = in_training_order(queries, "queries", names)
-        matrix, skip = as_queries(queries, "queries", rows.shape[1]), None
-    keys, found = index.nearest(matrix, k, skip=skip, progress=progress)
-    return Neighbors(index.metric.report(keys), found)
-
-
-def _selected(snapshot: Snapshot, where: Any) -> Selection:
-    return Selection(snapshot, None if where is None else as_mask(where, snapshot.issued, snapshot.size))
+def _mask(snapshot: Snapshot, where: Any) -> Array | None:
+    return None if where is None else as_mask(where, snapshot.issued, snapshot.size)

@@ -2,29 +2,30 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from fastnn._base.resources import most_neighbours, refuse_huge_output
+from fastnn._base.resources import refuse_huge_output
 from fastnn._base.types import Floats, Ints
+from fastnn._contract.collector import Count, Within
 from fastnn._contract.metric import Metric
+from fastnn._contract.request import Request, Searcher
 
-_NEIGHBOURS_A_BATCH = 2**21
-_MOST_BATCHES = 16
+_NEIGHBOURS_PER_BATCH = 2**21
+_MAX_BATCHES = 16
 _SMALL_SAMPLE = 32
 _LARGE_SAMPLE = 1024
-_FEWEST_QUERIES_SAMPLED = 16 * _SMALL_SAMPLE
+MIN_QUERIES_TO_SAMPLE = 16 * _SMALL_SAMPLE
 
 
 def as_thresholds(radius: Any, metric: Metric, queries: int) -> Floats:
     """For each query, the largest key whose reported distance is within its radius."""
     least = -np.inf if metric.negative_keys else 0
-    if isinstance(radius, Real):
+    if isinstance(radius, (float, int, Real)):  # the last test alone takes a microsecond
         if float(radius) >= least:
-            return np.full(queries, _threshold(float(radius), metric))
+            return _threshold(float(radius), metric).repeat(queries)
     else:
         radii = np.asarray(radius)
         if radii.dtype.kind in "iuf" and radii.shape in ((), (queries,)) and np.all(radii >= least):
@@ -36,8 +37,8 @@ def as_thresholds(radius: Any, metric: Metric, queries: int) -> Floats:
 
 
 @functools.lru_cache(maxsize=16)
-def _threshold(radius: float, metric: Metric) -> float:
-    return float(_thresholds(np.array([radius]), metric)[0])
+def _threshold(radius: float, metric: Metric) -> Floats:
+    return _thresholds(np.array([radius]), metric)
 
 
 def _thresholds(radii: Floats, metric: Metric) -> Floats:
@@ -46,26 +47,27 @@ def _thresholds(radii: Floats, metric: Metric) -> Floats:
     return np.maximum(keys, sys.float_info.min) if metric.refuses_underflow else keys
 
 
-def expected_length(queries: int, rows: int, count: Callable[[Ints], Ints]) -> float:
-    """About how many neighbours a query has; 0 if too few to ask. `count` counts those of a sample.
+def search_lists(searcher: Searcher, rows: int, request: Request[Any]) -> Any:
+    """Answers `Within` for many queries, in batches whose lists take little room beside the result.
 
-    Raises MemoryError if the sample shows that the output cannot fit.
+    Raises MemoryError at once if a sample of the queries shows that the result cannot fit.
     """
-    if queries < _FEWEST_QUERIES_SAMPLED or queries * rows <= _NEIGHBOURS_A_BATCH:
-        return 0
+    queries, asked = len(request.queries), request.collector
+    assert isinstance(asked, Within)
+    if queries * rows <= _NEIGHBOURS_PER_BATCH:
+        return searcher.search(request)
 
-    def sample(size: int) -> Ints:
-        return count(np.arange(size, dtype=np.int64) * queries // size)
+    def sorted_counts(size: int) -> Ints:
+        sample = request.of_queries(np.arange(size, dtype=np.int64) * queries // size)
+        return np.sort(searcher.search(sample.asking(Count(), sample.thresholds)))
 
-    counts = np.sort(sample(_SMALL_SAMPLE))
-    if counts.mean() * queries > most_neighbours():
-        counts = np.sort(sample(min(queries, _LARGE_SAMPLE)))
+    counts = sorted_counts(_SMALL_SAMPLE)
+    if counts.mean() * queries > asked.limit:
+        counts = sorted_counts(min(queries, _LARGE_SAMPLE))
         # Without its largest counts, a sample is unlikely to refuse a result that would fit.
         refuse_huge_output(2 * int(counts[:-8].sum() / len(counts) * queries))
-    return float(counts[:-1].mean())  # one huge radius says nothing of the others
-
-
-def queries_a_batch(queries: int, length: float) -> int:
-    """How many lists of this length to hold beside the output."""
+    length = float(counts[:-1].mean())  # one huge radius says nothing of the others
     # Large batches are faster, since a tree orders its queries.
-    return -(-queries // min(1 + int(length * queries) // _NEIGHBOURS_A_BATCH, _MOST_BATCHES))
+    batches = min(1 + int(length * queries) // _NEIGHBOURS_PER_BATCH, _MAX_BATCHES)
+    request = request.asking(Within(asked.by_row, asked.limit, length), request.thresholds)
+    return request.in_batches(-(-queries // batches), searcher.search)

@@ -15,6 +15,7 @@ from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import one_of, whole_number
 from fastnn._base.resources import as_threads
 from fastnn._base.types import Array
+from fastnn._contract.backend import Backend, Setup
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import as_metric
 from fastnn._inputs.columns import Names
@@ -23,7 +24,7 @@ from fastnn._inputs.sparse import check_csr
 from fastnn._search import index_file
 from fastnn._search.exact_index import ALGORITHMS
 from fastnn._search.index_file import ArrayInParts
-from fastnn._search.snapshot import Options, Snapshot
+from fastnn._search.snapshot import Snapshot
 from fastnn._search.stacking import common_type, stacked
 
 _PICKLE_FORMAT = 2
@@ -33,7 +34,7 @@ _WRITTEN_AT_ONCE = 2**20
 
 def to_state(snapshot: Snapshot, names: Names) -> dict[str, Any]:
     rows = _all_rows(snapshot)
-    state = _parameters(snapshot.options) | {
+    state = _parameters(snapshot.setup) | {
         "format": _PICKLE_FORMAT,
         "data": rows,
         "names": names,
@@ -57,8 +58,8 @@ def from_state(state: dict[str, Any]) -> tuple[Snapshot, Names]:
                 _require(state["checksum"] == _checksum(rows), "checksum")
             numbers = state["numbers"] if version > 1 else None
             issued = state["issued"] if version > 1 else len(rows)
-            options = Options(*_checked_parameters(state), backend)
-            return _restored(options, rows, state["names"], numbers, issued, mapped=False)
+            setup = _checked_setup(state, backend)
+            return _restored(setup, rows, state["names"], numbers, issued, mapped=False)
     except (ValueError, TypeError, KeyError) as error:
         raise ValueError(
             f"this pickled Index is damaged ({error!s:.200}); restore it, or build the index again"
@@ -68,7 +69,7 @@ def from_state(state: dict[str, Any]) -> tuple[Snapshot, Names]:
 
 def save(snapshot: Snapshot, names: Names, path: str | os.PathLike[str]) -> None:
     width = snapshot.empty.shape[1]
-    parameters = _parameters(snapshot.options) | {
+    parameters = _parameters(snapshot.setup) | {
         "names": None if names is None else list(map(_as_json, names)),
         "width": int(width),
         "issued": snapshot.issued,
@@ -99,26 +100,27 @@ def load(path: str | os.PathLike[str], mapped: bool) -> tuple[Snapshot, Names]:
         else:
             starts, columns, values = (arrays[name] for name in _SPARSE_ARRAYS)
             rows = _checked_rows(Csr(starts, columns, values, parameters["width"]))
-        options = Options(*_checked_parameters(parameters), backend)
+        setup = _checked_setup(parameters, backend)
         names = _from_json(parameters["names"])
-        return _restored(options, rows, names, arrays.get("numbers"), parameters["issued"], mapped)
+        return _restored(setup, rows, names, arrays.get("numbers"), parameters["issued"], mapped)
     except (ValueError, TypeError, KeyError) as error:
         raise index_file.damaged(path, error) from error
 
 
-def _parameters(options: Options) -> dict[str, Any]:
-    metric = options.metric
+def _parameters(setup: Setup) -> dict[str, Any]:
+    metric = setup.metric
     return {
         "metric": metric.name,
-        "p": metric.power if metric.name == "minkowski" else 2.0,
-        "algorithm": options.algorithm,
-        "threads": options.threads,
+        "p": metric.p,
+        "algorithm": setup.algorithm,
+        "threads": setup.threads,
     }
 
 
-def _checked_parameters(stored: dict[str, Any]) -> tuple[Any, str, int | None]:
+def _checked_setup(stored: dict[str, Any], backend: Backend) -> Setup:
     algorithm = one_of(stored["algorithm"], "algorithm", ALGORITHMS)
-    return as_metric(stored["metric"], stored["p"]), algorithm, as_threads(stored["threads"])
+    metric = as_metric(stored["metric"], stored["p"])
+    return Setup(metric, backend, algorithm, as_threads(stored["threads"]))
 
 
 def _all_rows(snapshot: Snapshot) -> Array | Csr:
@@ -136,7 +138,7 @@ def _checked_rows(rows: Any) -> Matrix:
 
 
 def _restored(
-    options: Options, rows: Matrix, names: Any, numbers: Any, issued: Any, mapped: bool
+    setup: Setup, rows: Matrix, names: Any, numbers: Any, issued: Any, mapped: bool
 ) -> tuple[Snapshot, Names]:
     _require(type(issued) is int and 0 <= issued < 2**62, "count of row numbers")
     if numbers is None:
@@ -148,7 +150,7 @@ def _restored(
         _require((bounded[:-1] < bounded[1:]).all(), "row numbers")
     _require(names is None or (type(names) is tuple and len(names) == rows.shape[1]), "names")
     snapshot = Snapshot.of(
-        options, rows, numbers=numbers, issued=issued, borrowed=mapped, in_place=mapped
+        setup, rows, numbers=numbers, issued=issued, borrowed=mapped, in_place=mapped
     )
     return snapshot, names
 

@@ -2,11 +2,6 @@
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer,
 )
-from libc.stdint cimport int64_t
-
-from .interface cimport (
-    FNN_FLOAT16, FNN_FLOAT32, FNN_FLOAT64, FNN_INT8, FNN_UINT8, fnn_csr, fnn_rows, fnn_type,
-)
 
 
 cdef void* address_of(array, Py_ssize_t item_bytes) except? NULL:

@@ -2,22 +2,22 @@
 """Builds the C++ engines and runs their tasks on threads, without the GIL."""
 
 from libc.stdint cimport int16_t, int64_t, uint8_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from libcpp cimport bool
 
-from .interface cimport (
-    FNN_EXTRAPOLATE, FNN_INT8, FNN_KEEP_THRESHOLD, FNN_KTH_SO_FAR, FNN_MOST_ENGINES,
-    FNN_MOST_SCREENED_FEATURES, FNN_TINY, FNN_UINT8, FNN_UNUSABLE, FNN_WRONG_GUESS, fnn_enable,
-    fnn_engine, fnn_guessing, fnn_job, fnn_kernels, fnn_pass, fnn_rounds, fnn_rows, fnn_source,
-    fnn_supported, fnn_task,
-)
+from .interface cimport *
+
+import numpy as np
+
+from fastnn._contract.backend import LARGEST, TINY
+from fastnn._contract.results import NeighborLists, RaggedLists
+from fastnn._contract.rows import Rows
 
 include "threads.pxi"
 include "buffers.pxi"
-include "lists.pxi"
 include "job.pxi"
 
-WRONG_GUESS, MOST_SCREENED_FEATURES = FNN_WRONG_GUESS, FNN_MOST_SCREENED_FEATURES
+WRONG_GUESS = FNN_WRONG_GUESS
 EXTRAPOLATE, KTH_SO_FAR = <int>FNN_EXTRAPOLATE, <int>FNN_KTH_SO_FAR
 KEEP_THRESHOLD = <int>FNN_KEEP_THRESHOLD
 
@@ -64,14 +64,15 @@ cdef class Built:
         The arguments are those of `fnn_job`.
         """
         cdef fnn_job whole = self.job_for(job, pending, block, budget, guessing)
-        cdef Shares shares
+        cdef fnn_job shares = whole
+        cdef Output parts
         if splits == 1:
             run_job(self.engine.search, &whole, threads)
         else:
-            shares = Shares()
-            shares.divide(&whole, splits)
-            run_job(self.engine.search, &shares.job, threads)
-            shares.merge(&whole)
+            parts = Output(job.request.collector, whole.pending_count * splits)
+            shares.splits, shares.output = splits, parts.output
+            run_job(self.engine.search, &shares, threads)
+            fnn_merge_shares(&whole, &shares)
         return unanswered(&whole)
 
     def search_symmetric(
@@ -108,7 +109,7 @@ cdef class Built:
 cdef int64_t unanswered(const fnn_job* job) noexcept:
     cdef int64_t i, count = 0
     for i in range(job.pending_count):
-        count += job.outcomes[job.pending[i] if job.pending else i] < 0
+        count += job.output.outcomes[job.pending[i] if job.pending else i] < 0
     return count
 
 
@@ -116,8 +117,9 @@ cdef class Kernel:
     """One row of an instruction set's table of engines."""
     cdef const fnn_engine* engine
     cdef readonly str name
-    cdef readonly int64_t tile_queries, features_a_word, half_levels
-    cdef readonly double features_a_cycle, matrix_features_a_cycle
+    cdef readonly int64_t max_features, tile_queries, features_per_word, half_levels
+    cdef readonly int64_t matrix_queries, min_matrix_features
+    cdef readonly double features_per_cycle, matrix_features_per_cycle
     cdef readonly bool is_symmetric
 
     def build(self, rows, int threads, bool in_order=False, int64_t cells=1, axes=None):
@@ -133,13 +135,15 @@ cdef class Kernel:
     def build_sparse(self, SparseView rows not None, str key, int64_t terms, bool overlapping_only):
         cdef fnn_source source
         memset(&source, 0, sizeof(source))
-        source.sparse_rows, source.key = rows.view, KEYS[key]
+        source.sparse_rows, source.key = rows.view, KEYS.number(key)
         source.term_count, source.overlapping_only = terms, overlapping_only
         return self.built_from(&source, rows, 1)
 
     cdef Built built_from(self, fnn_source* source, held, int threads):
         cdef Watch watch
         cdef Built built = Built.__new__(Built)
+        if source.rows.width > self.max_features:
+            raise ValueError(f"the engine {self.name!r} takes {self.max_features} features at most")
         built.engine, built.held, built.rows = self.engine, held, source.rows
         source.threads = threads
         if self.engine.build.create:
@@ -150,28 +154,39 @@ cdef class Kernel:
 
 
 cdef class Kernels:
-    """One instruction set's table."""
+    """One instruction set's table, and the methods of a `Backend` that only call into it."""
     cdef const fnn_kernels* table
     cdef readonly str name
     cdef readonly dict engines
 
+    def __init__(self, int rank):
+        """The table at this place among those that this CPU can run, fastest first."""
+        self.table = fnn_supported(rank)
+        self.name, self.engines = self.table.name.decode(), {}
+        for place in range(FNN_MAX_ENGINES):
+            if self.table.engines[place].name:
+                kernel = kernel_of(&self.table.engines[place])
+                self.engines[kernel.name] = kernel
+
     def enable(self):
         return fnn_enable(self.table)
 
-    def check_values(self, array, double largest, double tiny, bool allow_nan, int threads):
-        """Whether any value is unusable, and whether any is tiny."""
+    def max_threads(self):
+        return fnn_max_threads()
+
+    def check_values(self, array, int threads, bool allow_nan=False):
         cdef DenseView rows = DenseView(array)
-        cdef uint8_t[MOST_TASKS_A_PASS] findings
+        cdef uint8_t[MAX_TASKS_PER_PASS] findings
         cdef uint8_t found = 0
         cdef int64_t task
-        cdef fnn_pass work = fnn_pass(rows.view, 0, largest, tiny, allow_nan, &findings[0], NULL)
+        cdef fnn_pass work = fnn_pass(rows.view, 0, LARGEST, TINY, allow_nan, &findings[0], NULL)
         if rows.view.type != FNN_UINT8 and rows.view.type != FNN_INT8:
             for task in range(run_pass(self.table.check_values, &work, threads)):
                 found |= findings[task]
         return (found & FNN_UNUSABLE) != 0, (found & FNN_TINY) != 0
 
-    def norms(self, dense, int threads):
-        cdef DenseView rows = view_of(dense)
+    def norms(self, array, int threads):
+        cdef DenseView rows = DenseView(array)
         norms = empty(rows.view.count)
         cdef double* output = <double*>address_of(norms, 8)
         cdef fnn_pass work = fnn_pass(rows.view, 0, 0, 0, False, NULL, output)
@@ -180,13 +195,13 @@ cdef class Kernels:
 
 
 cdef enum:
-    MOST_TASKS_A_PASS = 256
+    MAX_TASKS_PER_PASS = 256
 
 
 cdef int64_t run_pass(fnn_task task, fnn_pass* work, int threads) except -1:
     """Returns the number of tasks."""
     cdef Watch watch
-    work.block = 1 + max(65536 // max(work.rows.width, 1), work.rows.count // MOST_TASKS_A_PASS)
+    work.block = 1 + max(65536 // max(work.rows.width, 1), work.rows.count // MAX_TASKS_PER_PASS)
     cdef int64_t tasks = (work.rows.count + work.block - 1) // work.block
     run(task, work, tasks, threads, &watch)
     return tasks
@@ -195,25 +210,17 @@ cdef int64_t run_pass(fnn_task task, fnn_pass* work, int threads) except -1:
 cdef Kernel kernel_of(const fnn_engine* engine):
     cdef Kernel kernel = Kernel()
     kernel.engine, kernel.name = engine, engine.name.decode()
-    kernel.tile_queries, kernel.features_a_word = engine.tile_queries, engine.features_a_word
-    kernel.half_levels, kernel.features_a_cycle = engine.half_levels, engine.features_a_cycle
-    kernel.matrix_features_a_cycle = engine.matrix_features_a_cycle
+    kernel.tile_queries, kernel.features_per_word = engine.tile_queries, engine.features_per_word
+    kernel.half_levels, kernel.features_per_cycle = engine.half_levels, engine.features_per_cycle
+    kernel.matrix_features_per_cycle = engine.matrix_features_per_cycle
+    kernel.max_features, kernel.matrix_queries = engine.max_features, engine.matrix_queries
+    kernel.min_matrix_features = engine.min_matrix_features
     kernel.is_symmetric = engine.search_symmetric.create != NULL
     return kernel
 
 
-def supported():
-    """The tables that this CPU can run, fastest first."""
-    cdef Kernels kernels
-    cdef int place
-    tables = []
-    while fnn_supported(len(tables)):
-        kernels = Kernels()
-        kernels.table = fnn_supported(len(tables))
-        kernels.name, kernels.engines = kernels.table.name.decode(), {}
-        for place in range(FNN_MOST_ENGINES):
-            if kernels.table.engines[place].name:
-                kernel = kernel_of(&kernels.table.engines[place])
-                kernels.engines[kernel.name] = kernel
-        tables.append(kernels)
-    return tables
+def count_supported():
+    cdef int count = 0
+    while fnn_supported(count):
+        count += 1
+    return count

@@ -1,4 +1,4 @@
-# The declarations of csrc/fastnn.h.
+# The declarations of csrc/fastnn.h, as far as Cython uses them.
 from libc.stdint cimport int16_t, int64_t, uint8_t
 from libcpp cimport bool
 
@@ -6,15 +6,10 @@ from libcpp cimport bool
 cdef extern from "fastnn.h" nogil:
     ctypedef enum fnn_type:
         FNN_FLOAT64, FNN_FLOAT32, FNN_FLOAT16, FNN_UINT8, FNN_INT8
-    ctypedef enum fnn_key:
-        FNN_SQEUCLIDEAN, FNN_MANHATTAN, FNN_CHEBYSHEV, FNN_MINKOWSKI, FNN_HAMMING
-        FNN_INNER_PRODUCT, FNN_NAN_EUCLIDEAN
-    ctypedef enum fnn_collecting:
-        FNN_NEAREST, FNN_WITHIN, FNN_WITHIN_BY_ROW, FNN_COUNT
     ctypedef enum fnn_guessing:
         FNN_EXTRAPOLATE, FNN_KTH_SO_FAR, FNN_KEEP_THRESHOLD
     enum:
-        FNN_UNUSABLE, FNN_TINY, FNN_WRONG_GUESS, FNN_MOST_ENGINES, FNN_MOST_SCREENED_FEATURES
+        FNN_UNUSABLE, FNN_TINY, FNN_WRONG_GUESS, FNN_MAX_ENGINES
 
     ctypedef struct fnn_rows:
         const char* data
@@ -31,31 +26,26 @@ cdef extern from "fastnn.h" nogil:
         int64_t count
 
     ctypedef struct fnn_metric:
-        fnn_key key
+        int key
         double power
 
     ctypedef struct fnn_filter:
         const int64_t* skip
         const uint8_t* allowed
 
-    ctypedef struct fnn_neighbor:
-        double key
-        int64_t row
-
-    ctypedef struct fnn_list:
-        fnn_neighbor* items
-        int64_t count
-        bool is_in_block
-
-    ctypedef struct fnn_collector:
-        fnn_collecting kind
-        int64_t k
+    ctypedef struct fnn_output:
+        int collector
+        int64_t k, slots, limit
         double* keys
         int64_t* rows
-        fnn_list* lists
-        bool (*reserve)(void*, int64_t) noexcept nogil
-        fnn_neighbor* (*new_block)(void* room, int64_t neighbors) noexcept nogil
-        void* room
+        int64_t* outcomes
+
+    ctypedef struct fnn_joining:
+        const fnn_output* output
+        const int64_t* starts
+        double* keys
+        int64_t* rows
+        int64_t tasks
 
     ctypedef struct fnn_job:
         const void* engine
@@ -64,11 +54,10 @@ cdef extern from "fastnn.h" nogil:
         fnn_metric metric
         const double* thresholds
         fnn_filter filter
-        fnn_collector collector
+        fnn_output output
         const int64_t* pending
         int64_t pending_count, block, splits, budget
         fnn_guessing guessing
-        int64_t* outcomes
         bool (*should_stop)(void*) noexcept nogil
         void* watch
 
@@ -80,7 +69,7 @@ cdef extern from "fastnn.h" nogil:
         const int16_t* axes
         int64_t axis_count
         fnn_csr sparse_rows
-        fnn_key key
+        int key
         int64_t term_count
         bool overlapping_only
 
@@ -97,8 +86,9 @@ cdef extern from "fastnn.h" nogil:
         fnn_rounds build
         fnn_task search, locate
         fnn_rounds search_symmetric
-        int64_t tile_queries, features_a_word, half_levels
-        double features_a_cycle, matrix_features_a_cycle
+        int64_t max_features, tile_queries, features_per_word, half_levels
+        int64_t matrix_queries, min_matrix_features
+        double features_per_cycle, matrix_features_per_cycle
 
     ctypedef struct fnn_pass:
         fnn_rows rows
@@ -110,8 +100,15 @@ cdef extern from "fastnn.h" nogil:
 
     ctypedef struct fnn_kernels:
         const char* name
+        const char* const* keys
+        const char* const* collectors
         fnn_task check_values, compute_norms
         fnn_engine* engines
 
+    bool fnn_open_output(fnn_output* output)
+    void fnn_close_output(fnn_output* output)
+    void fnn_merge_shares(const fnn_job* whole, const fnn_job* shares)
+    int64_t fnn_list_starts(const fnn_output* output, int64_t* starts)
+    bool fnn_join_lists(void* joining, int64_t task) noexcept
     const fnn_kernels* fnn_supported(int rank)
     bool fnn_enable(const fnn_kernels* kernels)

@@ -1,95 +1,83 @@
 # A request on its way through the engines, and the answers so far.
-from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint8_t
-from libc.stdlib cimport malloc
-from libcpp.vector cimport vector
+cdef object empty = np.empty, INT64 = np.dtype(np.int64)
 
-import numpy as np
 
-from fastnn._contract.collector import Count, Nearest
-from fastnn._contract.results import NeighborLists, RaggedLists
+cdef class Names:
+    """The core's number for each name in one of its lists."""
+    cdef dict numbers
 
-from .interface cimport (
-    FNN_CHEBYSHEV, FNN_COUNT, FNN_HAMMING, FNN_INNER_PRODUCT, FNN_MANHATTAN, FNN_MINKOWSKI,
-    FNN_NAN_EUCLIDEAN, FNN_NEAREST, FNN_SQEUCLIDEAN, FNN_WITHIN, FNN_WITHIN_BY_ROW, fnn_collector,
-    fnn_job, fnn_list, fnn_neighbor,
-)
+    @staticmethod
+    cdef Names of(const char* const* listed):
+        cdef Names names = Names()
+        names.numbers = {}
+        while listed[len(names.numbers)]:
+            names.numbers[listed[len(names.numbers)].decode()] = len(names.numbers)
+        return names
 
-cdef object empty = np.empty, INT64 = np.dtype(np.int64), new_tuple = tuple.__new__
-cdef dict KEYS = {
-    "sqeuclidean": <int>FNN_SQEUCLIDEAN,
-    "manhattan": <int>FNN_MANHATTAN,
-    "chebyshev": <int>FNN_CHEBYSHEV,
-    "minkowski": <int>FNN_MINKOWSKI,
-    "hamming": <int>FNN_HAMMING,
-    "inner_product": <int>FNN_INNER_PRODUCT,
-    "nan_euclidean": <int>FNN_NAN_EUCLIDEAN,
-}
+    cdef int number(self, str name) except -1:
+        if name not in self.numbers:
+            raise ValueError(f"the core has no {name!r}, only {', '.join(self.numbers)}")
+        return self.numbers[name]
+
+
+cdef Names KEYS = Names.of(fnn_supported(0).keys)
+cdef Names COLLECTORS = Names.of(fnn_supported(0).collectors)
+
+
+cdef class Output:
+    """Owns an `fnn_output`, and the arrays of its table."""
+    cdef fnn_output output
+    cdef object keys, rows
+
+    def __cinit__(self, collector, int64_t slots):
+        self.output.collector, self.output.slots = COLLECTORS.number(collector.name), slots
+        self.output.k, self.output.limit = collector.k, collector.limit
+        if self.output.k:
+            shape = slots, self.output.k
+            self.keys, self.rows = empty(shape), empty(shape, INT64)
+            self.output.keys = <double*>address_of(self.keys, 8)
+            self.output.rows = <int64_t*>address_of(self.rows, 8)
+        if not fnn_open_output(&self.output):
+            raise MemoryError()
+
+    def __dealloc__(self):
+        fnn_close_output(&self.output)
 
 
 cdef class Job:
-    """`queries` replaces those of a sparse request."""
     cdef fnn_job job
-    cdef Room room
-    cdef object held, collector, thresholds, keys, rows
-    cdef vector[int64_t] outcomes
+    cdef Output output
+    cdef object dense, sparse, thresholds
     cdef readonly int64_t count, k
     cdef readonly int threads
     cdef readonly object request
 
-    def __cinit__(self, request, metric, SparseView queries=None):
-        cdef DenseView dense = None
-        cdef fnn_collector* output = &self.job.collector
-        self.room.last_block.store(0)
-        if queries is None:
-            dense = view_of(request.queries)
-            self.job.queries, self.count = dense.view, dense.view.count
-        else:
-            self.job.sparse_queries, self.count = queries.view, queries.view.count
-        skip, allowed = request.filter
-        self.held = dense, queries, skip, allowed
-        self.job.filter.skip = <const int64_t*>address_of(skip, 8)
-        self.job.filter.allowed = <const uint8_t*>address_of(allowed, 1)
+    def __cinit__(self, request, metric):
+        self.request, self.threads, self.count = request, request.threads, request.queries.shape[0]
+        if isinstance(request.queries, Rows):
+            self.dense = view_of(request.queries)
+            self.job.queries = (<DenseView>self.dense).view
         self.thresholds = request.thresholds
         self.job.thresholds = <const double*>address_of(self.thresholds, 8)
-        self.job.metric.key, self.job.metric.power = KEYS[metric.key], metric.power
-        self.request, self.threads = request, request.threads
-        self.outcomes.resize(self.count)
-        self.job.outcomes = self.outcomes.data()
-
-        self.collector = collector = request.collector
-        if isinstance(collector, Nearest):
-            output.kind = FNN_NEAREST
-            output.k = self.k = collector.k
-            shape = self.count, self.k
-            self.keys, self.rows = empty(shape), empty(shape, INT64)
-            output.keys = <double*>address_of(self.keys, 8)
-            output.rows = <int64_t*>address_of(self.rows, 8)
-            return
-        if isinstance(collector, Count):
-            output.kind = FNN_COUNT
-        else:
-            output.kind = FNN_WITHIN_BY_ROW if collector.by_row else FNN_WITHIN
-            self.room.neighbors.store(collector.most)
-        output.reserve, output.new_block, output.room = reserve, new_block, &self.room
-        output.lists = new_lists(self.count)
-
-    def __dealloc__(self):
-        free_lists(self.job.collector.lists, self.count)
-        free_blocks(&self.room)
+        self.job.filter.skip = <const int64_t*>address_of(request.skip, 8)
+        self.job.filter.allowed = <const uint8_t*>address_of(request.allowed, 1)
+        self.job.metric.key, self.job.metric.power = KEYS.number(metric.key), metric.power
+        self.output = Output(request.collector, self.count)
+        self.job.output, self.k = self.output.output, self.output.output.k
 
     @classmethod
     def __class_getitem__(cls, result):
         return cls  # the stub makes it generic in its result
 
-    def outcomes_of(self, const int64_t[::1] chosen not None):
+    def set_sparse_queries(self, SparseView queries not None):
+        """Give the queries in the form that a sparse engine reads."""
+        self.sparse, self.job.sparse_queries = queries, queries.view
+
+    def outcomes_of(self, chosen):
         """Why each is unanswered, if negative; otherwise the rows that it measured or visited."""
-        cdef Py_ssize_t i
-        found = empty(chosen.shape[0], INT64)
-        cdef int64_t* out = <int64_t*>address_of(found, 8)
-        for i in range(chosen.shape[0]):
-            out[i] = self.outcomes[chosen[i]]
-        return found
+        outcomes = empty(self.count, INT64)
+        memcpy(address_of(outcomes, 8), self.job.output.outcomes, 8 * self.count)
+        return outcomes[chosen]
 
     def tighten(self, chosen):
         """Lower these unanswered queries' thresholds: the rows that they have found are real."""
@@ -97,118 +85,25 @@ cdef class Job:
             return
         thresholds = np.full(self.count, np.inf) if self.thresholds is None else self.thresholds
         self.thresholds = thresholds = thresholds.copy()
-        thresholds[chosen] = np.minimum(thresholds[chosen], self.keys[chosen, self.k - 1])
+        thresholds[chosen] = np.minimum(thresholds[chosen], self.output.keys[chosen, self.k - 1])
         self.job.thresholds = <const double*>address_of(thresholds, 8)
 
     def result(self):
-        """What the collector has kept. It can be taken once."""
+        """What the collector has kept. Taking it ends the job."""
+        cdef Output output = self.output
+        self.output = None
         if self.k:
-            return new_tuple(NeighborLists, (self.keys, self.rows))
-        cdef fnn_list* lists = self.job.collector.lists
-        cdef int64_t query, total = 0
-        starts = empty(self.count + 1, INT64)
-        cdef int64_t* start = <int64_t*>address_of(starts, 8)
-        start[0] = 0
-        for query in range(self.count):
-            if lists[query].count < 0:
-                self.collector.refuse_beyond_most(self.collector.most - self.room.neighbors.load())
-                raise MemoryError()
-            total += lists[query].count
-            start[query + 1] = total
-        if self.job.collector.kind == FNN_COUNT:
-            return np.diff(starts)
-        self.collector.refuse_beyond_most(total)
-        keys, rows = empty(total), empty(total, INT64)
+            return tuple.__new__(NeighborLists, (output.keys, output.rows))
+        collector, starts = self.request.collector, empty(self.count + 1, INT64)
+        cdef int64_t held = fnn_list_starts(&output.output, <int64_t*>address_of(starts, 8))
+        if held < 0:
+            raise MemoryError()
+        collector.check_size(held)
+        keys, rows = empty(held), empty(held, INT64)
         cdef Watch watch
-        cdef Joining joining = Joining(
-            lists, start, <double*>address_of(keys, 8), <int64_t*>address_of(rows, 8),
-            self.count, min(self.count, 1 + (total >> 16)),
+        cdef fnn_joining joining = fnn_joining(
+            &output.output, <int64_t*>address_of(starts, 8), <double*>address_of(keys, 8),
+            <int64_t*>address_of(rows, 8), min(self.count, (held + 65535) // 65536),
         )
-        run(join_lists, &joining, joining.tasks, self.threads, &watch)
-        free_blocks(&self.room)
-        return RaggedLists(starts, keys, rows)
-
-
-cdef class Shares:
-    """The outputs of a job whose tasks each take a share of the rows, until they are merged."""
-    cdef fnn_job job
-    cdef vector[double] keys
-    cdef vector[int64_t] rows, outcomes, taken
-
-    def __dealloc__(self):
-        free_lists(self.job.collector.lists, self.outcomes.size())
-
-    cdef int divide(self, const fnn_job* whole, int64_t splits) except -1:
-        cdef fnn_list* earlier
-        cdef int64_t i, slots = whole.pending_count * splits
-        self.keys.resize(slots * whole.collector.k)
-        self.rows.resize(slots * whole.collector.k)
-        self.outcomes.resize(slots)
-        self.taken.resize(splits)
-        cdef fnn_list* lists = NULL
-        if not whole.collector.k:
-            lists = new_lists(slots)
-            for i in range(whole.pending_count):
-                # An earlier engine may have left part of the answer, and been charged for it.
-                earlier = &whole.collector.lists[whole.pending[i] if whole.pending else i]
-                if whole.collector.kind != FNN_COUNT and earlier.count > 0:
-                    reserve(whole.collector.room, -earlier.count)
-                clear_list(earlier)
-        self.job = whole[0]
-        self.job.splits, self.job.outcomes = splits, self.outcomes.data()
-        self.job.collector.keys, self.job.collector.rows = self.keys.data(), self.rows.data()
-        self.job.collector.lists = lists
-        return 0
-
-    cdef void merge(self, fnn_job* whole) noexcept:
-        cdef int64_t i, query, share, place, first, k = whole.collector.k
-        cdef fnn_neighbor neighbor
-        cdef fnn_list* merged
-        for i in range(whole.pending_count):
-            query, first = whole.pending[i] if whole.pending else i, i * self.job.splits
-            whole.outcomes[query] = self.outcomes[first]
-            for share in range(self.job.splits):
-                whole.outcomes[query] = min(whole.outcomes[query], self.outcomes[first + share])
-                self.taken[share] = 0
-            for place in range(query * k, (query + 1) * k):
-                neighbor = self.take_first(first)
-                whole.collector.keys[place], whole.collector.rows[place] = neighbor.key, neighbor.row
-            if k:
-                continue
-            merged = &whole.collector.lists[query]
-            merged.count = self.total(first)
-            if whole.collector.kind != FNN_COUNT and merged.count > 0:
-                merged.items = <fnn_neighbor*>malloc(merged.count * sizeof(fnn_neighbor))
-                merged.count = merged.count if merged.items else -1
-                for place in range(merged.count):
-                    merged.items[place] = self.take_first(first)
-
-    cdef int64_t total(self, int64_t first) noexcept:
-        cdef int64_t slot, count = 0
-        for slot in range(first, first + self.job.splits):
-            if self.job.collector.lists[slot].count < 0:
-                return -1
-            count += self.job.collector.lists[slot].count
-        return count
-
-    cdef fnn_neighbor take_first(self, int64_t first) noexcept:
-        """The first of the shares' next neighbours, or padding if they have none."""
-        cdef const fnn_collector* output = &self.job.collector
-        cdef fnn_neighbor head, best = fnn_neighbor(INFINITY, -1)
-        cdef int64_t share, place, chosen = 0
-        for share in range(self.job.splits):
-            place = self.taken[share]
-            if output.k:
-                place += (first + share) * output.k
-                head = fnn_neighbor(output.keys[place], output.rows[place])
-            elif place < output.lists[first + share].count:
-                head = output.lists[first + share].items[place]
-            else:
-                continue
-            if head.row >= 0 and (best.row < 0 or (
-                head.row < best.row if output.kind == FNN_WITHIN_BY_ROW or head.key == best.key
-                else head.key < best.key
-            )):
-                best, chosen = head, share
-        self.taken[chosen] += best.row >= 0
-        return best
+        run(fnn_join_lists, &joining, joining.tasks, self.threads, &watch)
+        return collector.keep(tuple.__new__(RaggedLists, (starts, keys, rows)))

@@ -5,30 +5,29 @@ exact scan leaves none. Every engine is exact, so the choice affects only the ti
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastnn._backends.native import core
-from fastnn._backends.native.engines import Engine, ExactScan, Scan, Workload, engines_for
+from fastnn._backends.native.engines import Engine, ExactScan, Workload, engines_for
 from fastnn._backends.native.sample import Sample
 from fastnn._backends.native.tasks import Run
 from fastnn._base.types import Ints
-from fastnn._contract.metric import Metric
+from fastnn._contract.backend import Setup
 from fastnn._contract.rows import Rows
 
-_FEWEST_EXPECTED_BY_AN_INDEX = 256
+_MIN_QUERIES_EXPECTED_BY_AN_INDEX = 256
 _TRIAL_QUERIES = 24
-_MOST_REMEMBERED = 256
-_MOST_UNORDERED = 8  # so few queries gain nothing from what `Engine.answer` adds to a run
+_MAX_REMEMBERED_CHOICES = 256
+_MAX_DIRECT_QUERIES = 8  # so few gain nothing from being ordered, or from a trial
 _GUESSED_WITHIN_A_RADIUS = 16
 
 
 class _Choice(NamedTuple):
     engine: Engine
     fallback: float
-    """The cycles a query of the next cheapest engine."""
+    """The cycles per query of the next cheapest engine."""
     work: Workload
     expires: float = math.inf
     """After so many queries, the engines that failed before this one deserve another try."""
@@ -37,24 +36,24 @@ class _Choice(NamedTuple):
 
 
 class Planner:
-    def __init__(
-        self, kernels: core.Kernels, rows: Rows, metric: Metric, algorithm: str, reused: bool
-    ) -> None:
-        self.engines = engines_for(kernels, rows, metric, algorithm)
+    def __init__(self, kernels: core.Kernels, rows: Rows, setup: Setup) -> None:
+        self.engines = engines_for(kernels, rows, setup)
         self._rows = rows
-        self._fewest_expected = _FEWEST_EXPECTED_BY_AN_INDEX if reused else 0
+        self._min_expected = _MIN_QUERIES_EXPECTED_BY_AN_INDEX if setup.reused else 0
         self._queries_seen = 0
         self._choices: dict[tuple[int, ...], _Choice] = {}
 
-    def answer(self, job: core.Job[Any], on_ties: Callable[[Ints], bool] | None = None) -> None:
-        """Fill the job's outputs, unless `on_ties` takes on the queries that a screen has left."""
+    def answer(self, job: core.Job[Any]) -> None:
+        """Fill the job's output."""
         count, k = job.count, job.k
         # An index that has answered many queries will probably answer as many again.
         seen = self._queries_seen = self._queries_seen + count
-        expected = seen if seen > self._fewest_expected else self._fewest_expected
-        is_symmetric = job.request.queries is self._rows and k > 0
-        size = count if count <= _MOST_UNORDERED else -count.bit_length()
-        listed = 0 if k else int(getattr(job.request.collector, "expected", 0))
+        expected = seen if seen > self._min_expected else self._min_expected
+        is_symmetric = (
+            k > 0 and count == self._rows.shape[0] and self._rows.is_same(job.request.queries)
+        )
+        size = count if count <= _MAX_DIRECT_QUERIES else -count.bit_length()
+        listed = int(job.request.collector.expected)
         situation = (
             k or -listed.bit_length(),
             size,
@@ -68,26 +67,22 @@ class Planner:
         if choice and choice.direct and not choice.direct[0].search(job, None, *choice.direct[1]):
             return
 
-        skip = job.request.filter.skip if is_symmetric else None
+        skip = job.request.skip if is_symmetric else None
         fold_share = 0 if skip is None else int(skip[0, 1] - skip[0, 0]) / count
         wanted = k or _GUESSED_WITHIN_A_RADIUS
         work = Workload(count, wanted, expected, is_symmetric, listed, fold_share)
-        choice = self._in_turn(job, work, choice, on_ties)
-        if choice is None or len(self._choices) > _MOST_REMEMBERED:
+        choice = self._in_turn(job, work, choice)
+        if choice is None or len(self._choices) > _MAX_REMEMBERED_CHOICES:
             self._choices.clear()
         if choice is not None:
-            if count <= _MOST_UNORDERED:
+            if count <= _MAX_DIRECT_QUERIES:
                 engine, fallback, work = choice[:3]
                 direct = engine.built(job, work), engine.plan(job, count, work, fallback)
                 choice = choice._replace(direct=direct)
             self._choices[situation] = choice
 
     def _in_turn(
-        self,
-        job: core.Job[Any],
-        whole: Workload,
-        choice: _Choice | None,
-        on_ties: Callable[[Ints], bool] | None,
+        self, job: core.Job[Any], whole: Workload, choice: _Choice | None
     ) -> _Choice | None:
         """Returns the choice that answered most of the queries, if any did."""
         pending = np.arange(job.count, dtype=np.int64)
@@ -98,6 +93,7 @@ class Planner:
                 queries=offered,
                 expected=whole.expected * offered / job.count,
                 is_symmetric=whole.is_symmetric and offered > 0.9 * job.count,
+                is_fallback=untried is not self.engines,
             )
             choice = choice or self._cheapest(untried, job, pending, work)
             engine = choice.engine
@@ -109,27 +105,23 @@ class Planner:
             elif 2 * len(pending) > offered > _TRIAL_QUERIES:
                 engine.release()
             untried, choice = [other for other in untried if not other.fails_like(engine)], None
-            if on_ties and isinstance(engine, Scan) and len(pending) > 100:
-                if on_ties(pending):
-                    break
-                on_ties = None
         return success
 
     def _cheapest(
         self, engines: list[Engine], job: core.Job[Any], pending: Ints, work: Workload
     ) -> _Choice:
-        costs = {engine: engine.cycles(work) for engine in engines if not engine.depends_on_data}
-        if not costs:
+        cycles = {engine: engine.cycles(work) for engine in engines if not engine.depends_on_data}
+        if not cycles:
             return _Choice(engines[0], math.inf, work)
-        if min(costs.values()) * work.expected > 8 * Sample.cycles(self._rows.shape[1]):
+        if min(cycles.values()) * work.expected > 8 * Sample.cycles(self._rows.shape[1]):
             work = work._replace(is_sampled=True)
-            costs = {engine: engine.cycles(work) for engine in costs}
+            cycles = {engine: engine.cycles(work) for engine in cycles}
         for engine in engines:
-            if engine.depends_on_data and engine.estimate(job, pending, work, min(costs.values())):
-                costs[engine] = engine.cycles(work)
-        best = min(costs, key=costs.__getitem__)
-        del costs[best]
-        return _Choice(best, min(costs.values(), default=math.inf), work)
+            if engine.depends_on_data and engine.estimate(job, pending, work, min(cycles.values())):
+                cycles[engine] = engine.cycles(work)
+        best = min(cycles, key=cycles.__getitem__)
+        del cycles[best]
+        return _Choice(best, min(cycles.values(), default=math.inf), work)
 
 
 def _attempt(choice: _Choice, job: core.Job[Any], pending: Ints) -> Ints:

@@ -6,15 +6,16 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from fastnn._backends.native import costs
 from fastnn._backends.native.axes import principal_axes, whole_axes
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import slices
 
 _ROWS, _QUERIES, _CENTRES, _NEIGHBOURS = 512, 32, 64, 6
 _ROWS_FOR_AXES = 1024
-_FEWEST_AXES, _MOST_AXES = 31, 191  # a head has one more coordinate, and so fills its words
-FEWEST_ROWS = 4 * _ROWS
+_MIN_AXES, _MAX_AXES = 31, 191  # a head has one more coordinate, and so fills its words
+MIN_ROWS = 4 * _ROWS
 _Value = TypeVar("_Value")
 
 
@@ -42,7 +43,7 @@ class Sample:
     @staticmethod
     def cycles(width: int) -> float:
         """About what the first question costs."""
-        return 4_000_000 + 20 * _ROWS * width
+        return costs.SAMPLE + costs.SAMPLE_FEATURE * width
 
     @property
     def dimensions(self) -> float:
@@ -121,14 +122,14 @@ class Sample:
         # The sample's first rows are left out, so that they can tell how well the axes do.
         points = self._take(_ROWS + _ROWS_FOR_AXES)[_QUERIES:]
         points -= points.mean(axis=0)
-        return principal_axes(points, min(_MOST_AXES, self._rows.shape[1] // 6 | 15))
+        return principal_axes(points, min(_MAX_AXES, self._rows.shape[1] // 6 | 15))
 
     @_once
     def _head_keys(self) -> dict[int, Array]:
         points = self._points - self._points.mean(axis=0)
         coordinates, squares = points @ self._axes.T, np.square(points).sum(axis=1)
         keys = {}
-        for count in range(min(_FEWEST_AXES, len(self._axes)), len(self._axes) + 1, 32):
+        for count in range(min(_MIN_AXES, len(self._axes)), len(self._axes) + 1, 32):
             rest = squares - np.square(coordinates[:, :count]).sum(axis=1)
             heads = np.column_stack([coordinates[:, :count], np.sqrt(rest.clip(0))])
             keys[count] = _keys(heads[:_QUERIES], heads[_QUERIES:])

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 from fastnn._backends.native import core
 from fastnn._base.types import Ints
 
-# Waking threads costs about a tenth of the first figure, and a query's second list of the second.
-_CYCLES_WORTH_THREADS = 100_000
-_CYCLES_WORTH_SPLITTING = 30_000
-_TASKS_A_THREAD = 8
+_CYCLES_WORTH_THREADS = 100_000  # about ten times the cost of waking them
+_CYCLES_WORTH_SPLITTING = 30_000  # about ten times the cost of a second list for a query
+_TASKS_PER_THREAD = 8
 
 
 class Run(NamedTuple):
@@ -54,6 +53,6 @@ def unanswered(job: core.Job[Any], chosen: Ints) -> Ints:
 
 def _block(count: int, threads: int, blocks: range) -> int:
     """A size that gives every thread the same number of tasks, and several if it can."""
-    size = min(max(count // (threads * _TASKS_A_THREAD), blocks.start), blocks[-1])
+    size = min(max(count // (threads * _TASKS_PER_THREAD), blocks.start), blocks[-1])
     tasks = threads * math.ceil(count / (size * threads))
     return blocks.step * math.ceil(count / (tasks * blocks.step))

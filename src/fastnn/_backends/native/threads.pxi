@@ -1,10 +1,4 @@
 # Runs tasks on threads, without the GIL: core.pyx's side of csrc/base/threads.h.
-from libc.stdint cimport int64_t
-from libcpp cimport bool
-
-from .interface cimport fnn_task
-
-
 cdef extern from "Python.h":
     # Declared without `except`, so that a handler's exception waits until the threads have stopped.
     int PyErr_CheckSignals()
@@ -68,10 +62,6 @@ cdef int run(fnn_task task, void* context, int64_t count, int threads, Watch* wa
     if outcome == FNN_OUT_OF_MEMORY:
         raise MemoryError()
     return -1 if outcome == FNN_INTERRUPTED else 0
-
-
-def max_threads():
-    return fnn_max_threads()
 
 
 def thread_limit():

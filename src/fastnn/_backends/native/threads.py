@@ -10,7 +10,9 @@ from fastnn._backends.native import core
 def register() -> None:
     # In a forked child the main thread is the one that forked. Python 3.11 keeps its parent's id.
     is_main = threading.current_thread() is threading.main_thread()
-    core.note_main_thread(threading.get_native_id() if is_main else threading.main_thread().native_id)
+    core.note_main_thread(
+        threading.get_native_id() if is_main else threading.main_thread().native_id
+    )
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(
             before=core.release_workers,

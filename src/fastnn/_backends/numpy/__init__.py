@@ -10,12 +10,12 @@ import numpy as np
 
 from fastnn._backends.numpy.dense import DenseSearcher
 from fastnn._backends.numpy.sparse import SparseSearcher
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats
-from fastnn._contract.backend import LARGEST, TINY, Searcher, ValueCheck
+from fastnn._contract.backend import LARGEST, TINY, Setup
 from fastnn._contract.csr import Csr
-from fastnn._contract.metric import Metric
+from fastnn._contract.request import Searcher
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import slices
 
 _ELEMENTS_IN_CACHE = 2**15
 
@@ -29,25 +29,26 @@ class NumpyBackend:
     def max_threads(self) -> int:
         return 1  # matrix products use the threads of NumPy's BLAS, which are not ours to set
 
-    def check_values(self, matrix: Array, threads: int, allow_nan: bool = False) -> ValueCheck:
+    def check_values(
+        self, array: Array, threads: int, allow_nan: bool = False
+    ) -> tuple[bool, bool]:
         tiny = False
-        if matrix.dtype.kind == "f":
-            for part in slices(len(matrix), _ELEMENTS_IN_CACHE // matrix.shape[1]):
-                sizes = np.abs(matrix[part], dtype=np.float64)
+        if array.dtype.kind == "f":
+            for part in slices(len(array), _ELEMENTS_IN_CACHE // array.shape[1]):
+                sizes = np.abs(array[part], dtype=np.float64)
                 if (sizes > LARGEST).any() if allow_nan else not sizes.max() <= LARGEST:
-                    return ValueCheck(unusable=True, tiny=tiny)
+                    return True, tiny
                 tiny = tiny or bool(((sizes < TINY) & (sizes > 0)).any())
-        return ValueCheck(unusable=False, tiny=tiny)
+        return False, tiny
 
-    def norms(self, matrix: Array, threads: int) -> Floats:
-        squares = np.empty(len(matrix))
-        for part in slices(len(matrix), _ELEMENTS_IN_CACHE // matrix.shape[1]):
+    def norms(self, array: Array, threads: int) -> Floats:
+        squares = np.empty(len(array))
+        for part in slices(len(array), _ELEMENTS_IN_CACHE // array.shape[1]):
             # Unlike sum, cumsum adds from the first feature to the last.
-            squares[part] = np.cumsum(np.square(matrix[part], dtype=np.float64), axis=1)[:, -1]
+            squares[part] = np.cumsum(np.square(array[part], dtype=np.float64), axis=1)[:, -1]
         return np.sqrt(squares, out=squares)
 
-    def dense(self, rows: Rows, metric: Metric, algorithm: str, reused: bool) -> Searcher:
-        return DenseSearcher(rows, metric)
-
-    def sparse(self, rows: Csr, metric: Metric, overlapping_only: bool) -> Searcher:
-        return SparseSearcher(rows, metric, overlapping_only)
+    def searcher(self, rows: Rows | Csr, setup: Setup) -> Searcher:
+        if isinstance(rows, Csr):
+            return SparseSearcher(rows, setup.metric, setup.overlapping_only)
+        return DenseSearcher(rows, setup.metric)

@@ -3,19 +3,17 @@
 A block is the queries `part` against some ascending `rows`.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.collector import Count, Nearest, Result, Within
+from fastnn._contract.collector import Result
 from fastnn._contract.csr import starts_of
 from fastnn._contract.merge import merge
 from fastnn._contract.request import Request
 from fastnn._contract.results import NeighborLists, RaggedLists
-from fastnn._inputs.features import slices
 
 PairKeys = Callable[[Ints, Ints], Floats]
 """The exact keys at these places of a block."""
@@ -30,13 +28,16 @@ class Scores(NamedTuple):
     """From each query's threshold, a score that every row within it reaches."""
 
 
-class Accumulator(ABC, Generic[Result]):
-    queries_at_once = 2**15
+class Accumulator(Generic[Result]):
+    """Serves any collector that takes all the rows within the thresholds."""
+
+    queries_at_once = 2**11  # their neighbours are held twice while they are merged
 
     def __init__(self, request: Request[Result]) -> None:
-        self._collector: Any = request.collector
-        self._skip = request.filter.skip
+        self._collector = request.collector
+        self._skip = request.skip
         self._count = len(request.queries)
+        self._parts = [request.collector.blank(self._count)]
         given = request.thresholds
         self._thresholds = np.full(self._count, np.inf) if given is None else given.copy()
 
@@ -68,12 +69,14 @@ class Accumulator(ABC, Generic[Result]):
         self._offer(part.start + query, keys(query, place), rows[place])
         return True
 
-    @abstractmethod
-    def result(self) -> Result: ...
+    def result(self) -> Result:
+        return self._collector.merge(self._parts)
 
-    @abstractmethod
     def _insert(self, query: Ints, keys: Floats, rows: Ints) -> None:
         """Keep these pairs, which are within their thresholds and in the order of their queries."""
+        starts = starts_of(np.bincount(query, minlength=self._count))
+        self._parts.append(self._collector.keep(RaggedLists(starts, keys, rows)))
+        self._collector.thresholds_after(self._parts, None, 0)
 
     def _affordable(self, rows: int) -> float:
         """How many candidates a query may have. One costs as much as several pairs of a block."""
@@ -103,32 +106,22 @@ class Accumulator(ABC, Generic[Result]):
 
 
 class _NearestAccumulator(Accumulator[NeighborLists]):
-    def __init__(self, request: Request[NeighborLists]) -> None:
-        super().__init__(request)
-        self._k: int = self._collector.k
-        self._lists = NeighborLists.blank(self._count, self._k)
+    """Lowers each query's threshold to its k-th key so far."""
 
-    def result(self) -> NeighborLists:
-        return self._lists
+    queries_at_once = 2**15
 
     def _insert(self, query: Ints, keys: Floats, rows: Ints) -> None:
-        changed, firsts, counts = np.unique(query, return_index=True, return_counts=True)
-        cells = (
-            np.repeat(np.arange(len(changed), dtype=np.int64), counts),
-            np.arange(len(query), dtype=np.int64) - np.repeat(firsts, counts),
-        )
-        new = NeighborLists.blank(len(changed), counts.max())
-        new.keys[cells], new.rows[cells] = keys, rows
-        old = NeighborLists(self._lists.keys[changed], self._lists.rows[changed])
-        best = merge([old, new], self._k)
-        self._lists.put(changed, best)
+        changed, counts = np.unique(query, return_counts=True)
+        new = self._collector.keep(RaggedLists(starts_of(counts), keys, rows))
+        best = merge([self._parts[0].of_queries(changed), new], self._collector.k)
+        self._parts[0].put(changed, best)
         self._thresholds[changed] = np.minimum(self._thresholds[changed], best.keys[:, -1])
 
     def _affordable(self, rows: int) -> float:
-        return 2 * self._k + rows / 32
+        return 2 * self._collector.k + rows / 32
 
     def _likeliest(self, part: slice, scores: Array) -> tuple[Ints, Ints]:
-        k = self._k
+        k = self._collector.k
         if k >= scores.shape[1] or not np.isinf(self._thresholds[part]).any():
             return super()._likeliest(part, scores)
         places = scores.argmax(axis=1) if k == 1 else np.argpartition(scores, -k, axis=1)[:, -k:]
@@ -139,13 +132,13 @@ class _NearestAccumulator(Accumulator[NeighborLists]):
     def _thresholds_given(self, part: slice, query: Ints, keys: Floats) -> Floats:
         # The largest of any k keys is no smaller than the k-th key.
         thresholds = self._thresholds[part].copy()
-        full = np.bincount(query, minlength=len(thresholds)) == self._k
-        largest = keys[full[query]].reshape(-1, self._k).max(axis=1)
+        full = np.bincount(query, minlength=len(thresholds)) == self._collector.k
+        largest = keys[full[query]].reshape(-1, self._collector.k).max(axis=1)
         thresholds[full] = np.minimum(thresholds[full], largest)
         return thresholds
 
     def _wanted(self, part: slice, keys: Floats) -> Array:
-        k = self._k
+        k = self._collector.k
         wanted: Array = keys <= self._thresholds[part, None]
         if np.count_nonzero(wanted) <= len(keys) * self._affordable(keys.shape[1]):
             return wanted
@@ -158,49 +151,11 @@ class _NearestAccumulator(Accumulator[NeighborLists]):
         return first
 
 
-class _WithinAccumulator(Accumulator[RaggedLists]):
-    queries_at_once = 2**11  # their neighbours are held twice while they are merged
-
-    def __init__(self, request: Request[RaggedLists]) -> None:
-        super().__init__(request)
-        self._parts = [request.collector.blank(self._count)]
-        self._held = 0
-
-    def result(self) -> RaggedLists:
-        lists: RaggedLists = self._collector.merge(self._parts[1:] or self._parts)
-        return lists
-
-    def _insert(self, query: Ints, keys: Floats, rows: Ints) -> None:
-        self._held += len(keys)
-        self._collector.refuse_beyond_most(self._held)
-        starts = starts_of(np.bincount(query, minlength=self._count))
-        self._parts.append(RaggedLists(starts, keys, rows))
-
-
-class _CountAccumulator(Accumulator[Ints]):
-    def __init__(self, request: Request[Ints]) -> None:
-        super().__init__(request)
-        self._counts = request.collector.blank(self._count)
-
-    def result(self) -> Ints:
-        return self._counts
-
-    def _insert(self, query: Ints, keys: Floats, rows: Ints) -> None:
-        self._counts += np.bincount(query, minlength=self._count)
-
-
-_ACCUMULATORS: dict[type, type[Accumulator[Any]]] = {
-    Nearest: _NearestAccumulator,
-    Within: _WithinAccumulator,
-    Count: _CountAccumulator,
-}
-
-
 def accumulate(
     request: Request[Result], scan: Callable[[Request[Result], Accumulator[Result]], None]
 ) -> Result:
     """Answer a request, given a `scan` that shows every block of a batch to an accumulator."""
-    kind, count = _ACCUMULATORS[type(request.collector)], len(request.queries)
+    kind: Any = _NearestAccumulator if request.collector.k else Accumulator
 
     def answer(batch: Request[Result]) -> Result:
         accumulator: Accumulator[Result] = kind(batch)
@@ -208,7 +163,4 @@ def accumulate(
             scan(batch, accumulator)
         return accumulator.result()
 
-    if count <= kind.queries_at_once:
-        return answer(request)
-    batches = map(request.of_queries, slices(count, kind.queries_at_once))
-    return request.collector.concatenate(map(answer, batches), count)
+    return request.in_batches(kind.queries_at_once, answer)

@@ -8,25 +8,25 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastnn._backends.copies import has_many_copies, without_surplus_copies
 from fastnn._backends.numpy.accumulators import Accumulator, accumulate
 from fastnn._backends.numpy.distances import keys_between
 from fastnn._backends.numpy.exact_products import ExactProduct
 from fastnn._backends.numpy.screen import SCREENS, SLAB, Screen
+from fastnn._base.slicing import slices
 from fastnn._base.types import Floats, Ints
-from fastnn._contract.collector import Nearest, Result
+from fastnn._contract.collector import Result
+from fastnn._contract.copies import has_many_copies, without_surplus_copies
 from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import slices
 
 _CHUNK_ROWS = 4096
 _ELEMENTS_AT_ONCE = 2**21
 _KEYS_IN_CACHE = 2**15  # plain differences make several passes
 _ROWS_TRANSPOSED_AT_ONCE = 256
 _TRIAL_QUERIES = 64
-_FEWEST_QUERIES_FOR_A_SCREEN = 3
-_FEWEST_QUERIES_TO_STUDY_THE_ROWS = 16
+_MIN_QUERIES_FOR_A_SCREEN = 3
+_MIN_QUERIES_TO_STUDY_THE_ROWS = 16
 
 
 class DenseSearcher:
@@ -35,25 +35,20 @@ class DenseSearcher:
         self._metric = metric
 
     def search(self, request: Request[Result]) -> Result:
-        collector = request.collector
-        if (
-            isinstance(collector, Nearest)
-            and len(request.queries) >= _FEWEST_QUERIES_TO_STUDY_THE_ROWS
-            and has_many_copies(self._rows)
-        ):
-            narrower = without_surplus_copies(self._rows, collector.k, request.filter)
-            request = dataclasses.replace(request, filter=narrower)
+        is_worth_a_look = len(request.queries) >= _MIN_QUERIES_TO_STUDY_THE_ROWS
+        if request.collector.k and is_worth_a_look and has_many_copies(self._rows):
+            request = dataclasses.replace(
+                request, allowed=without_surplus_copies(self._rows, request)
+            )
         return accumulate(request, self._scan)
 
     def _scan(self, request: Request[Result], accumulator: Accumulator[Result]) -> None:
-        queries, allowed = request.queries, request.filter.allowed
+        queries, allowed = request.queries, request.allowed
         assert isinstance(queries, Rows)
         numbers = None if allowed is None else np.flatnonzero(allowed)
         count = len(self._rows if numbers is None else numbers)
         slab = min(self._rows.shape[1], SLAB)
-        size = min(_CHUNK_ROWS, _ELEMENTS_AT_ONCE // slab)
-        if isinstance(request.collector, Nearest):
-            size = max(size, 2 * request.collector.k)
+        size = max(min(_CHUNK_ROWS, _ELEMENTS_AT_ONCE // slab), 2 * request.collector.k)
         # Every chunk is spread over all the rows, so that sorted rows give early thresholds too.
         stride = math.ceil(count / size)
         for first in range(stride):
@@ -92,9 +87,9 @@ class _Chunk:
         self._columns: Floats | None = None
         # Plain functions: bound methods would make a cycle, which keeps a chunk's arrays alive.
         self._methods: list[Callable[[_Chunk, slice, Rows], bool]] = []
-        if queries >= _FEWEST_QUERIES_TO_STUDY_THE_ROWS:
+        if queries >= _MIN_QUERIES_TO_STUDY_THE_ROWS:
             self._methods.append(_Chunk._by_exact_product)
-        if metric.screen in SCREENS and queries >= _FEWEST_QUERIES_FOR_A_SCREEN:
+        if metric.screen in SCREENS and queries >= _MIN_QUERIES_FOR_A_SCREEN:
             self._methods.insert(0, functools.partial(_Chunk._by_screen, dtype=np.float32))
             self._methods.append(functools.partial(_Chunk._by_screen, dtype=np.float64))
 

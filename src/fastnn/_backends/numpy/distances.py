@@ -18,32 +18,34 @@ def keys_between(left: Floats, right: Floats, metric: Metric) -> Floats:
     return _KEYS[metric.key](left, right)
 
 
-def _gap(one: Floats, other: Floats) -> Floats:
-    gap = one - other
-    return np.abs(gap, out=gap)
+def _absolute_difference(one: Floats, other: Floats) -> Floats:
+    difference = one - other
+    return np.abs(difference, out=difference)
 
 
-def _squared_gap(one: Floats, other: Floats) -> Floats:
-    gap = one - other
-    return np.square(gap, out=gap)
+def _squared_difference(one: Floats, other: Floats) -> Floats:
+    difference = one - other
+    return np.square(difference, out=difference)
 
 
 def _minkowski(left: Floats, right: Floats, power: float) -> Floats:
     # float_power is the C library's pow, as in the compiled core; `**` may round differently.
     with np.errstate(over="ignore", under="ignore"):
-        sums = _fold(left, right, lambda a, b: np.float_power(_gap(a, b), power))
+        sums = _fold(left, right, lambda a, b: np.float_power(_absolute_difference(a, b), power))
         keys: Floats = np.float_power(sums, 1 / power)
         unsafe = (sums < _SAFE_SUMS[0]) | (sums > _SAFE_SUMS[1])
         if unsafe.any():
             widest = _KEYS["chebyshev"](left, right)
             unit = np.where(widest > 0, widest, 1)
-            sums = _fold(left, right, lambda a, b: np.float_power(_gap(a, b) / unit, power))
+            sums = _fold(
+                left, right, lambda a, b: np.float_power(_absolute_difference(a, b) / unit, power)
+            )
             keys = np.where(unsafe, widest * np.float_power(sums, 1 / power), keys)
     return keys
 
 
 def _nan_euclidean(left: Floats, right: Floats) -> Floats:
-    sums = _fold(left, right, lambda a, b: np.fmax(_squared_gap(a, b), 0))  # fmax drops NaN
+    sums = _fold(left, right, lambda a, b: np.fmax(_squared_difference(a, b), 0))  # fmax drops NaN
     shared = _count(~np.isnan(left), ~np.isnan(right), np.logical_and)
     return np.where(shared > 0, sums / np.maximum(shared, 1) * len(left), np.inf)
 
@@ -67,9 +69,9 @@ def _fold(
 
 
 _KEYS: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "sqeuclidean": lambda left, right: _fold(left, right, _squared_gap),
-    "manhattan": lambda left, right: _fold(left, right, _gap),
-    "chebyshev": lambda left, right: _fold(left, right, _gap, np.maximum),
+    "sqeuclidean": lambda left, right: _fold(left, right, _squared_difference),
+    "manhattan": lambda left, right: _fold(left, right, _absolute_difference),
+    "chebyshev": lambda left, right: _fold(left, right, _absolute_difference, np.maximum),
     "inner_product": lambda left, right: 0.0 - _fold(left, right, np.multiply),
     "hamming": lambda left, right: _count(left, right, np.not_equal),
     "nan_euclidean": _nan_euclidean,

@@ -7,9 +7,9 @@ and small counts.
 import numpy as np
 
 from fastnn._backends.numpy.screen import SLAB
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import slices
 
 _KEYS_OF_PRODUCTS = ("sqeuclidean", "inner_product")
 _KEYS_OF_TWO_LEVELS = (*_KEYS_OF_PRODUCTS, "manhattan", "chebyshev", "hamming")

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastnn._backends.numpy.accumulators import Scores
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import slices
 
 SLAB = 1024
 _MOST_SLACK = 1 / 16

@@ -7,14 +7,14 @@ import numpy as np
 from fastnn._backends.numpy import screen
 from fastnn._backends.numpy.accumulators import Accumulator, Scores, accumulate
 from fastnn._backends.numpy.exact_products import are_small_integers, repeated_sums
+from fastnn._base.slicing import slices
 from fastnn._base.types import Floats, Ints
 from fastnn._contract.collector import Result
 from fastnn._contract.csr import Csr, expand_ranges
 from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
-from fastnn._inputs.features import slices
 
-_SCORES_A_BLOCK = 2**18
+_SCORES_PER_BLOCK = 2**18
 _ENTRIES_AT_ONCE = 2**20
 
 
@@ -42,7 +42,7 @@ class SparseSearcher:
     def _scan(self, request: Request[Result], accumulator: Accumulator[Result]) -> None:
         assert isinstance(request.queries, Csr)
         rows = np.arange(len(self._rows), dtype=np.int64)
-        for part in slices(len(request.queries), _SCORES_A_BLOCK // len(rows)):
+        for part in slices(len(request.queries), _SCORES_PER_BLOCK // len(rows)):
             queries = request.queries[part]
             terms = self._longest + int(np.diff(queries.starts).max())
             dots = np.stack([self._dots(queries[i : i + 1]) for i in range(len(queries))])
@@ -52,8 +52,8 @@ class SparseSearcher:
             assert block is not None
             if self._overlapping_only:
                 block[dots == 0] = mark
-            if request.filter.allowed is not None:
-                block[:, ~request.filter.allowed] = mark
+            if request.allowed is not None:
+                block[:, ~request.allowed] = mark
             if scores is None:
                 accumulator.take_keys(part, rows, block)
             else:
@@ -106,6 +106,8 @@ def _squared_distances(left: Csr, right: Csr) -> Floats:
     order = np.lexsort((columns, pairs))
     pairs, columns = pairs[order], columns[order]
     firsts = np.flatnonzero(np.diff(pairs, prepend=-1) | np.diff(columns, prepend=-1))
-    gaps = np.add.reduceat(np.concatenate([left.values, -right.values])[order], firsts)
+    differences = np.add.reduceat(np.concatenate([left.values, -right.values])[order], firsts)
     # bincount adds in the order given.
-    return np.bincount(pairs[firsts], gaps * gaps, len(left)).astype(np.float64, copy=False)
+    return np.bincount(pairs[firsts], differences * differences, len(left)).astype(
+        np.float64, copy=False
+    )

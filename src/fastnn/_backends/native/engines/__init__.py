@@ -1,7 +1,7 @@
 """The ways to search dense rows, each with an estimate of its cost, and the table of them all.
 
 Costs are in cycles of one core. The speed of each inner loop stands beside its kernel, in
-csrc/isa/; the rest is fitted. Costs choose between engines and never affect an answer.
+csrc/isa/; the other constants are in ../costs.py.
 """
 
 from fastnn._backends.native import core
@@ -9,8 +9,9 @@ from fastnn._backends.native.engines.base import Engine, Workload
 from fastnn._backends.native.engines.cells import Cells, HeadCells
 from fastnn._backends.native.engines.exact import ExactScan, Tree
 from fastnn._backends.native.engines.scan import Scan
-from fastnn._backends.native.sample import FEWEST_ROWS, Sample
-from fastnn._contract.metric import Metric
+from fastnn._backends.native.engines.sparse import AsSparse
+from fastnn._backends.native.sample import MIN_ROWS, Sample
+from fastnn._contract.backend import Setup
 from fastnn._contract.rows import Rows
 
 __all__ = ["ENGINES", "Engine", "ExactScan", "Scan", "Tree", "Workload", "engines_for"]
@@ -29,18 +30,19 @@ ENGINES: dict[str, tuple[type[Engine], str | None]] = {
     "int16 cells": (Cells, "sqeuclidean"),
     "head cells": (HeadCells, "sqeuclidean"),
     "tree": (Tree, None),
+    "inverted": (AsSparse, None),
 }
 
 
-def engines_for(kernels: core.Kernels, rows: Rows, metric: Metric, algorithm: str) -> list[Engine]:
-    count, width = rows.shape
-    sample = Sample(rows) if count >= FEWEST_ROWS and metric.screen == "sqeuclidean" else None
-    screens = None, metric.screen if width <= core.MOST_SCREENED_FEATURES else None
+def engines_for(kernels: core.Kernels, rows: Rows, setup: Setup) -> list[Engine]:
+    (count, width), metric = rows.shape, setup.metric
+    sample = Sample(rows) if count >= MIN_ROWS and metric.screen == "sqeuclidean" else None
     return [
-        kind(kernels.engines[name], rows, metric, sample)
+        kind(kernel, rows, metric, sample)
         for name, (kind, screen) in ENGINES.items()
-        if screen in screens
-        and name in kernels.engines
-        and algorithm in kind.algorithms
+        if screen in (None, metric.screen)
+        and setup.algorithm in kind.algorithms
+        and (kernel := kernels.engines.get(name))
+        and width <= kernel.max_features
         and kind.suits(width, metric, sample)
     ]

@@ -3,12 +3,11 @@
 import math
 import os
 import threading
-from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastnn._backends.native import core
+from fastnn._backends.native import core, costs
 from fastnn._backends.native.sample import Sample
 from fastnn._backends.native.tasks import Run, execute
 from fastnn._base.types import Ints
@@ -30,9 +29,11 @@ class Workload(NamedTuple):
     """The share of the rows that each query skips, in cross-validation."""
     is_sampled: bool = False
     """The search is long enough to repay a look at a sample."""
+    is_fallback: bool = False
+    """Another engine has left these queries."""
 
 
-class Engine(ABC):
+class Engine:
     """Built on first use, once, however many threads ask."""
 
     algorithms: ClassVar[tuple[str, ...]] = ("auto", "brute")
@@ -57,7 +58,7 @@ class Engine(ABC):
         return True
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
-        """Find out the cost, unless it will hardly be under `best` cycles a query."""
+        """Find out the cost. False if it is unlikely to be under `best` cycles per query."""
         return True
 
     def fails_like(self, other: "Engine") -> bool:
@@ -84,11 +85,11 @@ class Engine(ABC):
         run = self.plan(job, len(chosen), work, fallback)
         return execute(self.built(job, work), job, self._ordered(job, chosen, work), run)
 
-    @abstractmethod
-    def plan(self, job: core.Job[Any], count: int, work: Workload, fallback: float) -> Run: ...
+    def plan(self, job: core.Job[Any], count: int, work: Workload, fallback: float) -> Run:
+        raise NotImplementedError
 
-    @abstractmethod
-    def _query_cycles(self, work: Workload) -> float: ...
+    def _query_cycles(self, work: Workload) -> float:
+        raise NotImplementedError
 
     def _build_cycles(self, work: Workload) -> float:
         return 0
@@ -109,8 +110,12 @@ class Engine(ABC):
     def _reading_cycles(self) -> float:
         """The cost of one row's conversion to float64."""
         if self._rows.norms is not None:
-            return 1.2 * self._width
-        return 0 if self._rows.values.itemsize == 8 else 10 + 0.25 * self._width
+            return costs.DIVIDE_FEATURE * self._width
+        return (
+            0
+            if self._rows.values.itemsize == 8
+            else costs.READ_ROW + costs.READ_FEATURE * self._width
+        )
 
 
 def insertions(k: int, rows: float) -> float:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from fastnn._backends.native import core
+from fastnn._backends.native import core, costs
 from fastnn._backends.native.engines.base import Workload
 from fastnn._backends.native.engines.scan import Scan
 from fastnn._backends.native.sample import Sample
@@ -11,8 +11,9 @@ from fastnn._backends.native.tasks import Run, plan_run
 from fastnn._base.types import Ints
 from fastnn._contract.metric import Metric
 
-_MOST_CELLS = 1024
-_MOST_FEATURES_OF_A_HEAD = 2**17  # csrc/screen/head.hpp relies on this
+_MAX_CELLS = 1024
+_MAX_WIDTH_OF_PLAIN_CELLS = 4096
+_MIN_WIDTH_FOR_A_HEAD = 96
 
 
 class Cells(Scan):
@@ -22,18 +23,18 @@ class Cells(Scan):
 
     @staticmethod
     def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
-        return sample is not None and width <= 4096
+        return sample is not None and width <= _MAX_WIDTH_OF_PLAIN_CELLS
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
         build = 0 if self._built else self._build_cycles(work)
         return work.is_sampled and build < 0.8 * best * work.expected
 
     def _cell_count(self, work: Workload) -> int:
-        """Each cell costs every row and every query some time, and saves only the queries any."""
+        """More cells slow the build and speed up the queries, so few queries get few cells."""
         if self._built:
             return self._cells
         balance = work.expected / (work.expected + self._count / 3)
-        return min(16 * (1 + int(math.sqrt(self._count * balance) / 16)), _MOST_CELLS)
+        return min(16 * (1 + int(math.sqrt(self._count * balance) / 16)), _MAX_CELLS)
 
     def _run(
         self, job: core.Job[Any], count: int, work: Workload, budget: int, guessing: int
@@ -53,19 +54,25 @@ class Cells(Scan):
     def _query_cycles(self, work: Workload) -> float:
         share, cells = self._share(work), self._cell_count(work)
         pair = self._pair_cycles(self._tile_width())
-        # With few queries a cell, tiles run part empty, and rows are read for few queries each.
+        # With few queries per cell, tiles run part empty, and each row that is read serves few.
         sharing = min(work.queries * share, 512 * share + work.queries / cells)
-        scanning = share * self._count * pair * (1.35 - 0.3 * share + 2 / max(1, sharing))
-        choosing = cells * (2 * pair + 3 + 60 * share)
-        return scanning + choosing + self._collecting_cycles(work) + 4 * self._count / cells
+        slowdown = costs.CELLS_SCAN_FACTOR - costs.CELLS_FULL_SCAN_SAVING * share
+        scanning = (
+            share * self._count * pair * (slowdown + costs.CELLS_IDLE_QUERIES / max(1, sharing))
+        )
+        choosing = cells * (2 * pair + costs.CELLS_BOUND + costs.CELLS_VISIT * share)
+        own_cell = costs.CELLS_OWN_ROW * self._count / cells
+        return scanning + choosing + own_cell + self._collecting_cycles(work)
 
     def _candidate_cycles(self) -> float:
-        return 0.6 * super()._candidate_cycles()  # a task's queries share rows, in the cache
+        return costs.CELLS_CANDIDATE_FACTOR * super()._candidate_cycles()
 
     def _build_cycles(self, work: Workload) -> float:
         cells, width = self._cell_count(work), self._tile_width()
-        assigning = 60 + 1.5 * width + cells * (self._pair_cycles(width) + 0.45)
-        return super()._build_cycles(work) + (self._count + 60 * cells) * assigning + 300_000
+        assigning = costs.SCREEN_PACK_ROW + costs.SCREEN_PACK_FEATURE * width
+        assigning += cells * (self._pair_cycles(width) + costs.CELLS_ASSIGNED_PAIR)
+        assignments = self._count + costs.CELLS_TRAINING_ROWS * cells
+        return super()._build_cycles(work) + costs.CELLS_BUILD + assignments * assigning
 
     def _build(self, job: core.Job[Any], work: Workload) -> core.Built:
         self._cells = self._cell_count(work)
@@ -80,22 +87,22 @@ class HeadCells(Cells):
 
     @staticmethod
     def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
-        return sample is not None and 96 <= width <= _MOST_FEATURES_OF_A_HEAD
+        return sample is not None and width >= _MIN_WIDTH_FOR_A_HEAD
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
         assert self._sample is not None
         if self._built:
             return True
-        # Finding axes is dear, so the queries must have room to cost something too.
+        # PCA is expensive, so use it only if the build leaves a quarter more time to spare.
         may_pay = super().estimate(job, chosen, work, 0.75 * best)
         if not may_pay or not self._sample.has_few_leading_axes():
             return False
         # Another thread may be reading these meanwhile, which can only mislead its estimate.
-        costs = {}
+        totals = {}
         for head in self._sample.shares_past_heads(work.k).items():
             self._axis_count, self._passing = head
-            costs[head] = self.cycles(work)
-        self._axis_count, self._passing = min(costs, key=costs.__getitem__)
+            totals[head] = self.cycles(work)
+        self._axis_count, self._passing = min(totals, key=totals.__getitem__)
         return True
 
     def _tile_width(self) -> int:
@@ -103,14 +110,15 @@ class HeadCells(Cells):
 
     def _query_cycles(self, work: Workload) -> float:
         passing = self._passing * self._count + 10 * work.k + 100
-        rescoring = passing * (40 + 2.5 * self._width / self._kernel.features_a_cycle)
+        scoring = self._width / self._kernel.features_per_cycle
+        rescoring = passing * (costs.RESCORED_ROW + costs.RESCORING_FACTOR * scoring)
         return super()._query_cycles(work) + 2 * self._projecting_cycles() + rescoring
 
     def _projecting_cycles(self) -> float:
-        return self._width * (1 + 2 * self._tile_width() / self._kernel.features_a_cycle)
+        return self._width * (1 + 2 * self._tile_width() / self._kernel.features_per_cycle)
 
     def _build_cycles(self, work: Workload) -> float:
-        finding_axes = 0 if self._passing else 60_000 * self._width
+        finding_axes = 0 if self._passing else costs.AXES_FEATURE * self._width
         return super()._build_cycles(work) + self._count * self._projecting_cycles() + finding_axes
 
     def _build(self, job: core.Job[Any], work: Workload) -> core.Built:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._backends.native import core
+from fastnn._backends.native import core, costs
 from fastnn._backends.native.engines.base import Engine, Workload, insertions
 from fastnn._backends.native.sample import Sample
 from fastnn._backends.native.tasks import Run, plan_run
@@ -18,8 +18,8 @@ from fastnn._contract.rows import Rows
 
 def _measuring_cycles(kernel: core.Kernel, width: int, metric: Metric) -> float:
     """The cost of one row, in full vectors."""
-    cycles = width / min(4, kernel.features_a_cycle) + 0.5
-    return 4 * cycles if metric.key == "minkowski" else cycles
+    cycles = width / min(4, kernel.features_per_cycle) + costs.EXACT_ROW
+    return costs.MINKOWSKI_FACTOR * cycles if metric.key == "minkowski" else cycles
 
 
 def for_a_tree(rows: Rows) -> Rows:
@@ -40,12 +40,12 @@ class ExactScan(Engine):
         lanes, cycles = self._kernel.tile_queries, self._reading_cycles()
         measuring = _measuring_cycles(self._kernel, self._width, self._metric)
         if work.queries <= lanes // 4:
-            cycles += 8 + 1.5 * measuring
+            cycles += costs.EXACT_LONE_ROW + costs.EXACT_LONE_FACTOR * measuring
         else:
-            cycles = cycles / min(lanes, work.queries) + measuring * max(
-                1, lanes / 2 / work.queries
-            )
-        return self._count * cycles + 70 * insertions(work.k, self._count) + 10 * work.listed
+            idle = max(1, lanes / 2 / work.queries)
+            cycles = cycles / min(lanes, work.queries) + measuring * idle
+        collecting = costs.EXACT_INSERTION * insertions(work.k, self._count)
+        return self._count * cycles + collecting + costs.EXACT_LISTED_ROW * work.listed
 
 
 class Tree(Engine):
@@ -56,7 +56,7 @@ class Tree(Engine):
     _TRIAL_QUERIES = 16
     _BYTES_WORTH_ORDERING = 2**19
 
-    _visits = 64.0  # rows a query; few until a trial says otherwise
+    _visits = 64.0  # rows per query; few until a trial says otherwise
     _few_features_dominate: bool | None = None
 
     @staticmethod
@@ -68,11 +68,13 @@ class Tree(Engine):
         if least * self._visit_cycles() > best:
             return False
         rows = min(max(2**16 // self._width, 256), 2048, self._count)
-        trial = 60_000 + rows * (100 + 8 * self._width + 8 * self._visit_cycles())
+        row = costs.TRIAL_TREE_ROW + costs.TRIAL_TREE_FEATURE * (self._width + self._visit_cycles())
+        trial = costs.TRIAL_TREE + rows * row
         spare = best * work.expected - 1.5 * (0 if self._built else self._build_cycles(work))
         if spare <= 2 * trial:
             return False
-        # A trial this dear needs a sign: a few features hold most of the spread.
+        # If the trial is a large part of the possible gain, first look for a sign that a tree will
+        # prune: a few features that hold most of the variance.
         if spare < 20 * trial and not self._has_dominant_features():
             return False
         step = 1 if self._built else self._count // rows
@@ -82,8 +84,8 @@ class Tree(Engine):
     def plan(self, job: core.Job[Any], count: int, work: Workload, fallback: float) -> Run:
         budget = 0  # unlimited
         if fallback < math.inf:
-            # What a query has visited is lost if it is left, so a large batch, of which a few have
-            # been tried first, is given more room than those were.
+            # A query that exceeds its budget wastes what it has visited. A large batch has already
+            # passed a trial, so it gets a larger budget.
             room = 4 if count > 256 else 1.5
             budget = int(room * fallback / self._visit_cycles()) + 8 * work.k + 1024
         return plan_run(count, job.threads, self._query_cycles(work), range(1, 513), budget)
@@ -110,7 +112,7 @@ class Tree(Engine):
             chosen[:: 1 + (len(chosen) - 1) // self._TRIAL_QUERIES]
         )
         # A query that is itself a training row would find its neighbour too easily.
-        k = work.k + (job.request.filter.skip is not None)
+        k = work.k + (job.request.skip is not None)
         trial = core.Job(Request(queries, Nearest(k if step == 1 else min(k, 32)), 1), self._metric)
         tree.search(trial, None, 1, trial.count)
         visits = float(trial.outcomes_of(np.arange(trial.count, dtype=np.int64)).mean())
@@ -124,14 +126,20 @@ class Tree(Engine):
 
     def _query_cycles(self, work: Workload) -> float:
         visits = min(max(self._visits, 3 * work.k, 2 * work.listed), 1.5 * self._count)
-        return 200 + visits * self._visit_cycles() + 20 * insertions(work.k, visits)
+        return (
+            costs.TREE_QUERY
+            + visits * self._visit_cycles()
+            + costs.TREE_INSERTION * insertions(work.k, visits)
+        )
 
     def _visit_cycles(self) -> float:
-        return 9 + 1.9 * _measuring_cycles(self._kernel, self._width, self._metric)
+        measuring = _measuring_cycles(self._kernel, self._width, self._metric)
+        return costs.TREE_VISIT + costs.TREE_MEASURING_FACTOR * measuring
 
     def _build_cycles(self, work: Workload) -> float:
         levels = math.log(8 + self._count / 32, 8)
-        return self._count * ((40 + 3 * self._width) * levels + 2 * self._reading_cycles()) + 20_000
+        level = costs.TREE_BUILD_ROW + costs.TREE_BUILD_FEATURE * self._width
+        return costs.TREE_BUILD + self._count * (level * levels + 2 * self._reading_cycles())
 
     def _build(self, job: core.Job[Any], work: Workload) -> core.Built:
         return self._kernel.build(for_a_tree(self._rows), job.threads)

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._backends.native import core
+from fastnn._backends.native import core, costs
 from fastnn._backends.native.engines.base import Engine, Workload
 from fastnn._backends.native.tasks import Run, execute, plan_run, unanswered
 from fastnn._base.types import Ints
 
-_MOST_CANDIDATES = 2**14  # beyond the k wanted
-_CANDIDATES_A_TASK = 2**21
-_FEWEST_TO_EXTRAPOLATE = 100  # with fewer queries, a second pass for a wrong guess costs too much
-_MATRIX_QUERIES, _FEWEST_FEATURES_FOR_MATRICES = 16, 53  # as in csrc/isa/amx.cpp
+_MAX_CANDIDATES = 2**14  # beyond the k wanted
+_CANDIDATES_PER_TASK = 2**21
+_MIN_QUERIES_TO_EXTRAPOLATE = 100  # with fewer, a second pass for wrong guesses costs too much
 _SYMMETRIC_BLOCK_BYTES = 2**18
 _SPARE_BYTES = 48 * 2**20  # that a symmetric search may use, beyond the size of the rows
 
@@ -38,7 +37,7 @@ class Scan(Engine):
         if len(left) < len(chosen) / 50:
             # Long lists of candidates for a few queries cost less than starting another engine.
             retried[:] = True
-            budget = min(16 * budget, 4 * work.k + _MOST_CANDIDATES)
+            budget = min(16 * budget, 4 * work.k + _MAX_CANDIDATES)
         if not retried.any():
             return left
         run = self._run(job, int(retried.sum()), work, budget, core.KEEP_THRESHOLD)
@@ -46,10 +45,8 @@ class Scan(Engine):
 
     def plan(self, job: core.Job[Any], count: int, work: Workload, fallback: float) -> Run:
         cycles = self._query_cycles(work)
-        affordable = min(
-            max(fallback - cycles, cycles) / self._candidate_cycles(), _MOST_CANDIDATES
-        )
-        guessing = core.KTH_SO_FAR if count < _FEWEST_TO_EXTRAPOLATE else core.EXTRAPOLATE
+        affordable = min(max(fallback - cycles, cycles) / self._candidate_cycles(), _MAX_CANDIDATES)
+        guessing = core.KTH_SO_FAR if count < _MIN_QUERIES_TO_EXTRAPOLATE else core.EXTRAPOLATE
         return self._run(job, count, work, 4 * work.k + 64 + int(affordable), guessing)
 
     def _run(
@@ -63,20 +60,20 @@ class Scan(Engine):
 
     def _blocks(self, most: int, budget: int, guessing: int) -> range:
         is_matrix = self._uses_matrices(self._tile_width())
-        tile = _MATRIX_QUERIES if is_matrix else self._kernel.tile_queries
-        most = min(most, _CANDIDATES_A_TASK // budget, 2**23 // self._row_bytes())
+        tile = self._kernel.matrix_queries if is_matrix else self._kernel.tile_queries
+        most = min(most, _CANDIDATES_PER_TASK // budget, 2**23 // self._row_bytes())
         tiles = max(1, most // tile)
         # A second pass has few queries, which must still reach every thread.
         fewest = 1 if guessing == core.KEEP_THRESHOLD else min(-(-48 // tile), 8, tiles)
         return range(fewest * tile, tiles * tile + 1, tile)
 
     def _uses_symmetry(self, work: Workload) -> bool:
-        """Every row's query, candidates and state are then held at once."""
+        """Symmetry holds every row's query, candidates and state at once, so memory limits it."""
         held = self._row_bytes() * 2 + 8 * (2 * work.k + 16 + self._width // 8) + 140
         fits = self._count * (held - self._width * self._rows.values.itemsize) < _SPARE_BYTES
         # It saves half of the pairs, where the plain scan saves those of a query's own fold.
         saved = (0.5 - work.fold_share) * self._count * self._pair_cycles(self._width)
-        pays = saved > 3000 + 750 * work.k
+        pays = saved > costs.SYMMETRIC_QUERY + costs.SYMMETRIC_NEIGHBOUR * work.k
         return work.is_symmetric and self._kernel.is_symmetric and fits and pays
 
     def _symmetric_block(self, job: core.Job[Any]) -> int:
@@ -88,33 +85,43 @@ class Scan(Engine):
         return math.ceil(self._count / (step * math.ceil(self._count / (size * step))))
 
     def _query_cycles(self, work: Workload) -> float:
-        memory = (self._row_bytes() + 4) / 16 / work.queries
-        pair = self._pair_cycles(self._width) * (1 if work.queries > 2 else 1.5)
+        memory = (self._row_bytes() + 4) / costs.SCREEN_BYTES_PER_CYCLE / work.queries
+        pair = self._pair_cycles(self._width) * (
+            1 if work.queries > 2 else costs.SCREEN_LONE_FACTOR
+        )
         if self._uses_symmetry(work):
-            pair = pair / 2 + 0.08
+            pair = pair / 2 + costs.SYMMETRIC_PAIR
         return self._count * max(pair, memory) + self._collecting_cycles(work)
 
     def _tile_width(self) -> int:
         return self._width
 
     def _uses_matrices(self, width: int) -> bool:
-        return self._kernel.matrix_features_a_cycle > 0 and width >= _FEWEST_FEATURES_FOR_MATRICES
+        return 0 < self._kernel.min_matrix_features <= width
 
     def _pair_cycles(self, width: int) -> float:
         if self._uses_matrices(width):
-            return 0.5 + width / self._kernel.matrix_features_a_cycle
-        features = self._kernel.features_a_word
-        return (math.ceil(width / features) + 1.2) * features / self._kernel.features_a_cycle
+            return costs.MATRIX_PAIR + width / self._kernel.matrix_features_per_cycle
+        features = self._kernel.features_per_word
+        words = math.ceil(width / features) + costs.SCREEN_PAIR_IN_WORDS
+        return words * features / self._kernel.features_per_cycle
 
     def _collecting_cycles(self, work: Workload) -> float:
-        candidates = min(self._candidates(work) + 1.3 * work.listed, self._count)
-        guessing = 200 * work.k + 120 * min(candidates, 10 * (work.k + 1))
-        return 1500 + 4 * self._width + guessing + candidates * self._candidate_cycles()
+        listed = costs.CANDIDATES_PER_LISTED_ROW * work.listed
+        candidates = min(self._candidates(work) + listed, self._count)
+        starting = costs.SCREEN_QUERY + costs.SCREEN_QUERY_FEATURE * self._width
+        guessing = costs.SCREEN_GUESSED_ROW * min(candidates, 10 * (work.k + 1))
+        return (
+            starting
+            + costs.SCREEN_NEIGHBOUR * work.k
+            + guessing
+            + candidates * self._candidate_cycles()
+        )
 
     def _candidates(self, work: Workload) -> float:
         """The rows that a query must measure: more, the coarser the grid is beside its radius."""
         width = self._width
-        # Distances crowd together in many features. Those of round data grow as the count's root.
+        # Without a sample, assume Gaussian rows, whose distances grow as the root of the width.
         dimensions, radius = min(width, 5 * math.sqrt(width)), math.sqrt(width) / 6
         if self._sample and work.is_sampled:
             dimensions, radius = self._sample.dimensions, self._sample.radius(work.k)
@@ -130,20 +137,24 @@ class Scan(Engine):
         return (0.58 * math.sqrt(self._width) + 1.5) / steps if steps else 0
 
     def _candidate_cycles(self) -> float:
-        return 80 + 0.9 * self._width + self._reading_cycles()
+        return costs.CANDIDATE + costs.CANDIDATE_FEATURE * self._width + self._reading_cycles()
 
     def _row_bytes(self) -> int:
-        features = self._kernel.features_a_word
+        features = self._kernel.features_per_word
         return math.ceil(self._width / features) * max(4, features)
 
     def _build_cycles(self, work: Workload) -> float:
-        passes = 1.5 if self._metric.screen == "inner_product" else 1
-        row = 60 + 1.5 * self._width + self._reading_cycles()
-        return passes * self._count * row + 50_000 + 300 * self._width
+        passes = costs.SCREEN_EXTENT_FACTOR if self._metric.negative_keys else 1
+        row = (
+            costs.SCREEN_PACK_ROW + costs.SCREEN_PACK_FEATURE * self._width + self._reading_cycles()
+        )
+        return (
+            passes * self._count * row + costs.SCREEN_BUILD + costs.SCREEN_FIT_FEATURE * self._width
+        )
 
     def _build(self, job: core.Job[Any], work: Workload) -> core.Built:
         # Only cross-validation skips long ranges, and it shuffles its rows.
-        skip = job.request.filter.skip
+        skip = job.request.skip
         in_order = skip is not None and bool(skip[0, 1] - skip[0, 0] > 256)
         return self._kernel.build(
             self._rows, job.threads, in_order and not self._uses_symmetry(work)

@@ -1,14 +1,25 @@
-"""The metrics: the key that orders rows, what each allows, and how keys become distances."""
+"""The metrics: the key that orders rows, what each allows, and how keys become distances.
+
+A metric that is not simply a key has a module here, with a searcher that wraps the backend's.
+"""
 
 import dataclasses
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from fastnn._base.arguments import one_of
-from fastnn._base.types import Floats
+from fastnn._base.types import Array, Floats
+from fastnn._contract.backend import Setup
+from fastnn._contract.csr import Csr
+from fastnn._contract.metric.cosine import CosineSearcher
+from fastnn._contract.metric.hamming import HammingSearcher
+from fastnn._contract.metric.haversine import HaversineSearcher, check_places
+from fastnn._contract.request import Searcher
+from fastnn._contract.rows import Rows
 
 _MAX_GUESS_ERROR_IN_FLOATS = 8
 
@@ -21,30 +32,50 @@ class Metric:
     key: str
     """What a backend computes, in float64, from the first feature to the last, with no FMA:
 
-    sqeuclidean    the sum of gap^2
-    manhattan      the sum of |gap|
-    chebyshev      the largest |gap|
-    minkowski      (the sum of |gap|^power)^(1 / power)
+    sqeuclidean    the sum of difference^2
+    manhattan      the sum of |difference|
+    chebyshev      the largest |difference|
+    minkowski      (the sum of |difference|^power)^(1 / power)
     inner_product  0.0 minus the sum of products, which starts at 0.0
     hamming        how many features differ
-    nan_euclidean  the sum of gap^2 over shared features / shared * width; inf if none is shared
-
-    For cosine, haversine and hamming, the search layer puts a searcher in front of the backend's.
+    nan_euclidean  sqeuclidean over the shared features / shared * width; inf if none is shared
     """
     power: float = 2.0
     screen: str | None = None
     """The bound by which a narrow type can rule rows out."""
+    wrapper: Callable[[Rows | Csr, Setup], Searcher] | None = None
+    """Makes a searcher that transforms rows, queries or keys around the backend's."""
+    check: Callable[[Array | Csr, str, int], None] | None = None
+    """Refuses rows that it cannot measure, given them, their name and the first one's number."""
     reported_as: Literal["key", "root", "half"] = "key"
     allows_tree: bool = True
     allows_sparse: bool = False
     allows_nan: bool = False
     negative_keys: bool = False
+    ignores_length: bool = False
+    """It compares the rows' directions alone."""
     reads_places: bool = False
     """Its two features are a latitude and a longitude, so they must not be scaled."""
     counts_differences: bool = False
     """It only asks whether two values are equal, so a category needs one column, not one-hot."""
     refuses_underflow: bool = False
     """Its keys are sums of squares in the user's own units, which may be too small for that."""
+
+    @property
+    def p(self) -> float:
+        """The argument of `as_metric` that gives this metric again."""
+        return self.power if self.key == "minkowski" else 2.0
+
+    def check_options(self, algorithm: str, is_sparse: bool, name: str) -> None:
+        if is_sparse and (not self.allows_sparse or algorithm == "kd_tree"):
+            raise ValueError(
+                f"{name} is sparse, which works with the Euclidean and cosine metrics and the "
+                "inner product, and without a kd-tree; choose those, or convert it with toarray()"
+            )
+        if algorithm == "kd_tree" and not self.allows_tree:
+            raise ValueError(
+                f"a kd-tree cannot search by metric={self.name!r}; use algorithm='auto' or 'brute'"
+            )
 
     def report(self, keys: Floats) -> Floats:
         """Turn keys into distances, in place."""
@@ -87,7 +118,14 @@ _METRICS = {
             "euclidean", **_SQUARES, reported_as="root", allows_sparse=True, refuses_underflow=True
         ),
         Metric("sqeuclidean", **_SQUARES, allows_sparse=True, refuses_underflow=True),
-        Metric("cosine", **_SQUARES, reported_as="half", allows_sparse=True),
+        Metric(
+            "cosine",
+            **_SQUARES,
+            reported_as="half",
+            wrapper=CosineSearcher,
+            allows_sparse=True,
+            ignores_length=True,
+        ),
         Metric("manhattan", "manhattan", power=1.0, screen="manhattan"),
         Metric("chebyshev", "chebyshev", power=math.inf),
         Metric("minkowski", "minkowski"),
@@ -99,8 +137,14 @@ _METRICS = {
             allows_sparse=True,
             negative_keys=True,
         ),
-        Metric("haversine", **_SQUARES, reads_places=True),
-        Metric("hamming", "hamming", counts_differences=True),
+        Metric(
+            "haversine",
+            **_SQUARES,
+            wrapper=HaversineSearcher,
+            check=check_places,
+            reads_places=True,
+        ),
+        Metric("hamming", "hamming", wrapper=HammingSearcher, counts_differences=True),
         Metric(
             "nan_euclidean",
             "nan_euclidean",
@@ -111,15 +155,16 @@ _METRICS = {
         ),
     )
 }
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+_METRICS |= {"l2": _METRICS["euclidean"]} | dict.fromkeys(
+    ["l1", "cityblock"], _METRICS["manhattan"]
+)
 _NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
-METRIC_NAMES = (*_METRICS, *_ALIASES)
+METRIC_NAMES = tuple(_METRICS)
 
 
 def as_metric(metric: Any, p: Any = 2) -> Metric:
-    name = one_of(metric, "metric", METRIC_NAMES)
-    found = _METRICS[_ALIASES.get(name, name)]
-    if name != "minkowski":
+    found = _METRICS[one_of(metric, "metric", _METRICS)]
+    if found.key != "minkowski":
         if p not in (2, found.power):
             raise ValueError(f"p={p!r} has no effect on metric={metric!r}; use metric='minkowski'")
         return found

@@ -1,11 +1,13 @@
 """Leaving out the copies of a row that can never be among a query's first k."""
 
+from typing import Any
+
 import numpy as np
 
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.filter import Filter
+from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import slices
 
 _SAMPLE_ROWS = 256
 _ELEMENTS_AT_ONCE = 2**16
@@ -17,16 +19,16 @@ def has_many_copies(rows: Rows) -> bool:
     return bool((sample[3:] == sample[:-3]).any())
 
 
-def without_surplus_copies(rows: Rows, k: int, filter: Filter) -> Filter:
-    """A filter that gives every query the same first k, and allows few copies of any row.
+def without_surplus_copies(rows: Rows, request: Request[Any]) -> Array:
+    """A mask that gives every query the same first k, and allows few copies of any row.
 
     Copies have equal keys and ties go to the earlier row, so a query needs only the first k copies
     that it does not skip. Those are among the first k + (the longest skipped range). They are also
     among the first k of all, or the first k from the end of the query's range on.
     """
-    numbers = np.arange(len(rows), dtype=np.int64)
-    if filter.allowed is not None:
-        numbers = numbers[filter.allowed]
+    k, numbers = request.collector.k, np.arange(len(rows), dtype=np.int64)
+    if request.allowed is not None:
+        numbers = numbers[request.allowed]
     fingerprints = _fingerprints(rows.subset(numbers))
     order = np.argsort(fingerprints, kind="stable")
     numbers, fingerprints = numbers[order], fingerprints[order]
@@ -36,16 +38,16 @@ def without_surplus_copies(rows: Rows, k: int, filter: Filter) -> Filter:
         places = suspects[part]
         is_copy[places] = (rows[numbers[places]] == rows[numbers[places - 1]]).all(axis=1)
 
-    if filter.skip is None:
+    if request.skip is None:
         kept = _places_in_runs(is_copy) < k
     else:
-        begin, end = filter.skip.T
+        begin, end = request.skip.T
         stretches = np.searchsorted(np.unique(end), numbers, side="right")
         kept = _places_in_runs(is_copy) < k + max(0, (end - begin).max())
         kept &= _places_in_runs(is_copy & (np.diff(stretches, prepend=0) == 0)) < k
     allowed = np.zeros(len(rows), dtype=bool)
     allowed[numbers[kept]] = True
-    return Filter(filter.skip, allowed)
+    return allowed
 
 
 def _fingerprints(rows: Rows) -> Floats:

@@ -1,0 +1,74 @@
+"""The constants of the cost model, in cycles of one core unless their names say otherwise.
+
+They choose between engines and never affect an answer. The speed of each inner loop is not here but
+beside its kernel, in csrc/isa/. `python3 run.py bench costs` times each engine and refits these.
+"""
+
+# Converting a row to float64
+READ_ROW = 10.0
+READ_FEATURE = 0.25
+DIVIDE_FEATURE = 1.2  # by the row's norm
+
+# The exact scan
+EXACT_ROW = 0.5
+EXACT_LONE_ROW = 8.0  # when there are too few queries to fill a vector
+EXACT_LONE_FACTOR = 1.5
+EXACT_INSERTION = 70.0  # into a list of the nearest
+EXACT_LISTED_ROW = 10.0  # within a radius
+MINKOWSKI_FACTOR = 4.0
+
+# The kd-tree
+TREE_QUERY = 200.0
+TREE_VISIT = 9.0
+TREE_MEASURING_FACTOR = 1.9  # beside the exact scan
+TREE_INSERTION = 20.0
+TREE_BUILD = 20_000.0
+TREE_BUILD_ROW = 40.0  # at each level
+TREE_BUILD_FEATURE = 3.0
+
+# Screens
+SCREEN_BUILD = 50_000.0
+SCREEN_FIT_FEATURE = 300.0
+SCREEN_PACK_ROW = 60.0
+SCREEN_PACK_FEATURE = 1.5
+SCREEN_EXTENT_FACTOR = 1.5  # for a grid that must first find the farthest value
+SCREEN_QUERY = 1500.0
+SCREEN_QUERY_FEATURE = 4.0
+SCREEN_NEIGHBOUR = 200.0
+SCREEN_GUESSED_ROW = 120.0  # a candidate that takes part in raising the cutoff
+SCREEN_PAIR_IN_WORDS = 1.2  # the bias and the comparison
+SCREEN_LONE_FACTOR = 1.5  # when there are too few queries to fill a tile
+SCREEN_BYTES_PER_CYCLE = 16.0  # from memory
+MATRIX_PAIR = 0.5
+CANDIDATE = 80.0
+CANDIDATE_FEATURE = 0.9
+CANDIDATES_PER_LISTED_ROW = 1.3
+SYMMETRIC_PAIR = 0.08  # beyond half of a plain pair
+SYMMETRIC_QUERY = 3000.0
+SYMMETRIC_NEIGHBOUR = 750.0
+PACKING_IN_QUERIES = 80.0  # packing a row costs as much as scoring it for this many queries
+READING_IN_QUERIES = 4.0  # and reading it from memory as much as this many
+
+# Cells
+CELLS_BUILD = 300_000.0
+CELLS_TRAINING_ROWS = 60.0  # assignments per cell, in k-means
+CELLS_ASSIGNED_PAIR = 0.45
+CELLS_SCAN_FACTOR = 1.35  # beside a plain scan, when few cells are scanned
+CELLS_FULL_SCAN_SAVING = 0.3  # how much of that goes when all are
+CELLS_IDLE_QUERIES = 2.0  # in a part-filled tile
+CELLS_BOUND = 3.0
+CELLS_VISIT = 60.0
+CELLS_OWN_ROW = 4.0  # a query's first cell has no cutoff yet
+CELLS_CANDIDATE_FACTOR = 0.6  # a task's queries share rows, in the cache
+
+# Heads
+AXES_FEATURE = 60_000.0
+RESCORED_ROW = 40.0
+RESCORING_FACTOR = 2.5  # beside the tile
+
+# Looking at a sample
+SAMPLE = 4_000_000.0
+SAMPLE_FEATURE = 10_240.0
+TRIAL_TREE = 60_000.0
+TRIAL_TREE_ROW = 100.0
+TRIAL_TREE_FEATURE = 8.0
