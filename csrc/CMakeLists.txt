@@ -1,5 +1,5 @@
 # The kernels, once for each instruction set of the target. They need neither Python nor OpenMP.
-add_library(kernels STATIC collect/output.cpp isa/dispatch.cpp)
+add_library(kernels STATIC base/copies.cpp collect/output.cpp isa/dispatch.cpp)
 target_include_directories(kernels PUBLIC .)
 
 # A fused multiply-add would change the bits of a distance.

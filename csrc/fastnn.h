@@ -41,6 +41,9 @@ typedef struct {
 typedef struct {
   const int64_t* skip;     // per query, a half-open range of rows to leave out; may be null
   const uint8_t* allowed;  // per row, whether any query may have it; may be null
+  // A query may not have the rows of its own group. Both are null, or neither.
+  const int32_t *row_groups, *query_groups;
+  const int32_t* group_changes;  // from fnn_count_group_changes, if the engine has an `order`
 } fnn_filter;
 
 typedef struct {
@@ -60,9 +63,10 @@ typedef struct {
 typedef struct {
   int collector;  // a place in the table's `collectors`
   int64_t k, slots;
-  int64_t limit;  // the most neighbours that the lists may hold in all
-  double* keys;   // (slots, k), padded with infinity
-  int64_t* rows;  // (slots, k), padded with -1
+  int64_t limit;   // the most neighbours that the lists may hold in all
+  int64_t enough;  // the count at which a query stops
+  double* keys;    // (slots, k), padded with infinity
+  int64_t* rows;   // (slots, k), padded with -1
   fnn_list* lists;
   int64_t* outcomes;  // why each query is unanswered, or else how many rows it measured or visited
   struct fnn_list_memory* memory;
@@ -125,7 +129,9 @@ typedef struct {
   fnn_task search;   // takes an fnn_job, as do the next two, which may be null
   fnn_task locate;   // outcomes become places in the engine's order of rows
   fnn_rounds search_symmetric;  // for all rows as queries, with a k
-  int64_t max_features;         // beyond which its proof does not hold
+  // Engines that can pass over a range of their positions give the row at each; -1 is padding.
+  const int32_t* (*order)(const void* engine, int64_t* positions);
+  int64_t max_features;  // beyond which its proof does not hold
   // For the planner: the shape and the speed of the inner loop.
   int64_t tile_queries, features_per_word, half_levels;
   double features_per_cycle;
@@ -174,6 +180,23 @@ typedef struct {
   int64_t tasks;
 } fnn_joining;
 bool fnn_join_lists(void* joining, int64_t task);
+
+// For each position, how often the rows' group has changed before it. A range of positions with
+// the same number at both ends is all of one group.
+void fnn_count_group_changes(const int32_t* order, int64_t positions, const int32_t* row_groups,
+                             int32_t* changes);
+
+// Finds the rows whose stored bytes are equal. Run fnn_hash_rows for each block, and then
+// fnn_link_copies, which returns false if memory runs out.
+typedef struct {
+  fnn_rows rows;
+  int64_t block;
+  uint64_t* hashes;  // working memory
+  int64_t* firsts;   // for each row, the first that equals it
+  int64_t* ranks;    // for each row, how many earlier rows equal it
+} fnn_copies;
+bool fnn_hash_rows(void* copies, int64_t task);
+bool fnn_link_copies(const fnn_copies* copies);
 
 // The tables that this CPU and operating system can run, fastest first; null past the last.
 const fnn_kernels* fnn_supported(int rank);

@@ -28,13 +28,14 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build" / "mutated"
-TESTS = "tests/kernels/test_margins.py"
+TESTS = "tests/kernels/test_margins.py", "tests/kernels/test_votes.py"
 
 BOUND, EUCLIDEAN = "csrc/screen/bound.hpp", "csrc/screen/euclidean_bound.hpp"
 PRODUCT, MANHATTAN = "csrc/screen/product_bound.hpp", "csrc/screen/manhattan_bound.hpp"
 PANELS, HEAD = "csrc/screen/panels.hpp", "csrc/screen/head.hpp"
 CELLS, SYMMETRIC = "csrc/tree/cells.hpp", "csrc/engines/symmetric_scan.hpp"
 INVERTED, METRICS = "csrc/screen/inverted.hpp", "csrc/metrics/metrics.hpp"
+VOTES = "src/fastnn/_backends/native/votes.py"
 BANDS, NUMPY = "src/fastnn/_backends/native/bands.py", "src/fastnn/_backends/numpy/screen.py"
 
 
@@ -132,6 +133,14 @@ MUTATIONS = [
 
     mutation("tree: a box that ties", "box_that_ties",
              ("csrc/engines/tree_search.hpp", "«node.first_row[child]»", "INT32_MAX")),
+    mutation("tree: a box that is only partly within a radius", "whole_boxes",
+             ("csrc/engines/tree_search.hpp", "D::max(«step(low)», step(high))", "step(high)")),
+    mutation("votes: a row that ties with a rival", "edge_of_a_majority",
+             (VOTES, "«np.nextafter(rivals.keys[:, -1], -np.inf)»", "rivals.keys[:, -1].copy()")),
+    mutation("votes: half is no majority", "edge_of_a_majority",
+             (VOTES, "majority = «k // 2 + 1»", "max(1, k // 2)")),
+    mutation("votes: one rival too many", "edge_of_a_majority",
+             (VOTES, "Nearest(«k - majority + 1»)", "k - majority + 2")),
     mutation("minkowski: rounding", "minkowski_totals", (METRICS, "«(1 + 1e-6)»", "1")),
     mutation("minkowski: underflow", "minkowski_totals", (METRICS, ": widened) + «1e-300»", "0")),
     mutation("missing values: rounding", "missing_values", (METRICS, "«(1 + 1e-15)»", "1")),
@@ -237,7 +246,7 @@ def python(number: int, *arguments: str) -> subprocess.CompletedProcess[str]:
 
 def pytest(number: int, selection: str) -> subprocess.CompletedProcess[str]:
     options = "-m pytest -qx --tb=line --assert=plain -p no:cacheprovider -o addopts="
-    return python(number, *options.split(), "-k", selection, TESTS)
+    return python(number, *options.split(), "-k", selection, *TESTS)
 
 
 def main(words: list[str]) -> None:

@@ -40,10 +40,13 @@ FNN_INLINE const T* plain_row(const fnn_rows& rows, int64_t number) {
   return reinterpret_cast<const T*>(rows.data + number * rows.stride);
 }
 
-FNN_INLINE void prefetch_row(const fnn_rows& rows, int64_t row) {
+FNN_INLINE int64_t row_bytes(const fnn_rows& rows) {
   constexpr int64_t kItemBytes[] = {8, 4, 2, 1, 1};
-  prefetch_bytes(plain_row<char>(rows, stored_number(rows, row)),
-                 rows.width * kItemBytes[rows.type]);
+  return rows.width * kItemBytes[rows.type];
+}
+
+FNN_INLINE void prefetch_row(const fnn_rows& rows, int64_t row) {
+  prefetch_bytes(plain_row<char>(rows, stored_number(rows, row)), row_bytes(rows));
 }
 
 FNN_NOINLINE inline void convert_row(const fnn_rows& rows, int64_t number, Range features,

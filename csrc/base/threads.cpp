@@ -28,6 +28,7 @@
 namespace {
 
 constexpr double kSecondsBetweenChecks = 0.05;
+thread_local double parallel_seconds = 0;
 
 struct Loop {
   bool (*task)(void*, int64_t);
@@ -153,18 +154,24 @@ fnn_outcome fnn_run(bool (*task)(void*, int64_t), void* context, int64_t count, 
   watch->outcome.store(FNN_COMPLETE, std::memory_order_relaxed);
   watch->interrupted = interrupted;
   watch->caller = std::this_thread::get_id();
-  watch->next_check = fnn_seconds() + kSecondsBetweenChecks;
+  const double start = fnn_seconds();
+  watch->next_check = start + kSecondsBetweenChecks;
 #if defined(_OPENMP) && _OPENMP >= 200805
   if (threads > 1) threads = std::min(threads, omp_get_thread_limit());
 #endif
   Loop loop{task, context, count, watch};
   if (threads <= 1 || count <= 1) {
     take_tasks(&loop);
-  } else if (!run_with_openmp(loop, threads)) {
+    return watch->outcome;
+  }
+  if (!run_with_openmp(loop, threads)) {
     fnn_run_in_pool(take_tasks, &loop, int(std::min<int64_t>(threads, count)) - 1);
   }
+  parallel_seconds += fnn_seconds() - start;
   return watch->outcome;
 }
+
+double fnn_parallel_seconds() { return parallel_seconds; }
 
 bool fnn_should_stop(void* context) {
   fnn_watch& watch = *static_cast<fnn_watch*>(context);

@@ -25,6 +25,9 @@ fnn_outcome fnn_run(bool (*task)(void*, int64_t), void* context, int64_t count, 
 // Takes an fnn_watch. Long tasks call this now and then.
 bool fnn_should_stop(void* watch);
 
+// How long the calling thread has spent in parallel loops. Benchmarks find the serial share by it.
+double fnn_parallel_seconds();
+
 bool fnn_has_openmp();
 
 // The lesser of the calling thread's limit and the processors that it may use now.

@@ -43,7 +43,7 @@ class Collector {
         within_ = Within(output, blocks, output.lists[slot], threshold, kind_ != Kind::kWithin);
         break;
       case Kind::kCount:
-        count_ = Count(output.lists[slot], threshold);
+        count_ = Count(output.lists[slot], threshold, output.enough);
         break;
     }
   }
@@ -62,6 +62,9 @@ class Collector {
   FNN_INLINE int64_t settled() const {
     return visit(*this, [](auto& each) FNN_INLINE_LAMBDA { return each.settled(); });
   }
+
+  // A count can take rows without their keys, and may want only a few more. Null for other kinds.
+  FNN_INLINE Count* as_count() { return kind_ == Kind::kCount ? &count_ : nullptr; }
 
   FNN_INLINE void offer(double key, int64_t row) {
     visit(*this, [&](auto& each) FNN_INLINE_LAMBDA { each.offer(key, row); });

@@ -97,3 +97,13 @@ bool fnn_join_lists(void* joining, int64_t task) {
   }
   return true;
 }
+
+void fnn_count_group_changes(const int32_t* order, int64_t positions, const int32_t* row_groups,
+                             int32_t* changes) {
+  int32_t count = 0, group = 0;
+  for (int64_t position = 0; position < positions; ++position) {
+    const int32_t next = order[position] < 0 ? group : row_groups[order[position]];
+    changes[position] = count += next != group;
+    group = next;
+  }
+}

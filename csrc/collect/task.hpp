@@ -9,9 +9,11 @@ namespace {
 struct Filter {
   Range skipped = {0, 0};
   const uint8_t* allowed = nullptr;
+  const int32_t* groups = nullptr;
+  int32_t own_group = 0;
 
   FNN_INLINE bool passes(int64_t row) const {
-    return !skipped.holds(row) & (!allowed || allowed[row]);
+    return !skipped.holds(row) & (!allowed || allowed[row]) & (!groups || groups[row] != own_group);
   }
 };
 
@@ -32,11 +34,21 @@ class Task {
   // How many of the nearest rows are wanted; 0 if all within the threshold are.
   int64_t k() const { return job.output.k; }
 
-  bool is_filtered() const { return job.filter.skip || job.filter.allowed; }
+  bool is_filtered() const {
+    return job.filter.skip || job.filter.allowed || job.filter.row_groups;
+  }
   Filter filter(int64_t i) const {
     const int64_t* skip = job.filter.skip;
     return {skip ? Range{skip[2 * query(i)], skip[2 * query(i) + 1]} : Range{0, 0},
-            job.filter.allowed};
+            job.filter.allowed, job.filter.row_groups,
+            job.filter.row_groups ? job.filter.query_groups[query(i)] : 0};
+  }
+
+  // Whether the rows at these positions, of which one is `row`, are all in the query's own group.
+  FNN_INLINE bool is_own_group(int64_t i, Range positions, int64_t row) const {
+    const fnn_filter& filter = job.filter;
+    return filter.group_changes[positions.begin] == filter.group_changes[positions.end - 1] &&
+           filter.row_groups[row] == filter.query_groups[query(i)];
   }
 
   Range share_of(int64_t count) const {

@@ -42,6 +42,11 @@ class CellSearch : public Allocated {
     return step_ == kCells ? cells_.run(task) : screen_.tiled().pack(task);
   }
 
+  static const int32_t* order(const void* engine, int64_t* positions) {
+    const auto& tiled = static_cast<const CellSearch*>(engine)->screen_.tiled();
+    return *positions = tiled.count, tiled.order;
+  }
+
   static bool locate(void* context, int64_t number) {
     const Task task(context, number);
     const auto& engine = *static_cast<const CellSearch*>(task.job.engine);
@@ -84,12 +89,13 @@ class CellSearch : public Allocated {
           !screening_.start() || !screening_.prepare(space_, chunk_) || !find_bounds()) {
         return false;
       }
+      const int64_t wanted = task_.k() ? task_.k() : lesser(task_.job.output.enough, chunk_);
       for (int64_t first = 0, size; first < count_; first += size) {
         for (size = 0; first + size < count_ && own_cells_[first + size] == own_cells_[first];
              ++size) {
           members_[size] = int32_t(first + size);
         }
-        if (!scan(own_cells_[first], size, task_.k() ? 2 * task_.k() + 32 : chunk_)) return true;
+        if (!scan(own_cells_[first], size, lesser(2 * wanted + 32, chunk_))) return true;
       }
       for (int64_t cell; (cell = next_cell()) >= 0;) {
         const int64_t size = find_members(cell);
@@ -157,13 +163,24 @@ class CellSearch : public Allocated {
     // cutoffs rise only between them. Returns false if the job has been stopped.
     bool scan(int64_t cell, int64_t size, int64_t length) {
       const Range rows = cells_.positions[cell];
-      for (int64_t begin = rows.begin; begin < rows.end; length *= 3) {
+      int64_t scanning = size;
+      if (task_.job.filter.row_groups && rows.size()) {
+        // Queries whose own group fills the cell go to the back, and pass over it.
+        const int32_t first_row = screen_.tiled().order[rows.begin];
+        for (int64_t n = scanning = 0; n < size; ++n) {
+          const int32_t i = members_[n];
+          if (task_.is_own_group(i, rows, first_row)) continue;
+          members_[n] = members_[scanning], members_[scanning++] = i;
+        }
+      }
+      for (int64_t begin = rows.begin; scanning && begin < rows.end; length *= 3) {
         length = lesser(round_up(length, Panels<Tile>::kRows), chunk_);
         const Range piece{begin, lesser(begin + length, rows.end)};
         if ((unchecked_ += size * piece.size() * task_.job.rows.width) > 1 << 22) {
           if (unchecked_ = 0; task_.should_stop()) return false;
         }
-        screening_.scan(size, [this](int64_t n) { return members_[n]; }, piece, task_.k(), space_);
+        screening_.scan(
+            scanning, [this](int64_t n) { return members_[n]; }, piece, task_.k(), space_);
         begin = piece.end;
       }
       for (int64_t n = 0; n < size; ++n) {

@@ -118,8 +118,8 @@ class InvertedSearch {
          row < lesser(filter.skipped.end, count); ++row) {
       scores[row] = FloatScores::kLowest;
     }
-    for (int64_t row = 0; filter.allowed && row < count; ++row) {
-      scores[row] = filter.allowed[row] ? scores[row] : FloatScores::kLowest;
+    for (int64_t row = 0; (filter.allowed || filter.groups) && row < count; ++row) {
+      scores[row] = filter.passes(row) ? scores[row] : FloatScores::kLowest;
     }
   }
 

@@ -3,7 +3,7 @@
 // Pruning needs no margin. A box's total is folded from its differences by the same operations, in
 // the same order, as a row's. No row in the box has a smaller difference in any feature, and
 // rounded subtraction, product, root, sum and maximum are all monotonic, so no row has a smaller
-// total.
+// total. Likewise no row has a larger total than the one folded from the far end of each side.
 #pragma once
 
 #include "metrics/measure.hpp"
@@ -11,10 +11,10 @@
 
 namespace {
 
-// The least total from a point to each child of a node.
+// The least total from a point to each child of a node, or the largest.
 template <class D>
 struct BoxTotals {
-  template <class T, class Metric>
+  template <class T, bool kLargest = false, class Metric>
   FNN_INLINE void measure(const Metric& metric, const Node& node, const double* point,
                           int64_t width) {
     constexpr int kVectors = kFanOut / D::kLanes;
@@ -28,7 +28,14 @@ struct BoxTotals {
       for (int v = 0; v < kVectors; ++v) {
         const auto low = D::load(box + v * D::kLanes),
                    high = D::load(box + kFanOut + v * D::kLanes);
-        sums[v] = metric.template step<D>(sums[v], D::min(D::max(value, low), high), value);
+        const auto step = [&](auto to) FNN_INLINE_LAMBDA {
+          return metric.template step<D>(sums[v], to, value);
+        };
+        if constexpr (kLargest) {
+          sums[v] = D::max(step(low), step(high));
+        } else {
+          sums[v] = step(D::min(D::max(value, low), high));
+        }
       }
     }
     FNN_UNROLL
@@ -62,13 +69,16 @@ class TreeSearch {
  public:
   TreeSearch(const Task& task, const Metric& metric, int64_t i, const double* point, double* room,
              const Collector& collector)
-      : tree_(*static_cast<const Tree*>(task.job.engine)),
+      : task_(task),
+        query_(i),
+        tree_(*static_cast<const Tree*>(task.job.engine)),
         metric_(metric),
         point_(point),
         room_(room),
         width_(tree_.rows.width),
         k_(task.k()),
         budget_(task.job.budget ? task.job.budget : INT64_MAX),
+        may_tighten_(k_ || task.job.output.enough < tree_.rows.count),
         filter_(task.filter(i)),
         collector_(collector),
         reach_(metric.reach(collector_.threshold())) {}
@@ -93,14 +103,33 @@ class TreeSearch {
     boxes.template measure<T>(metric_, node, point_, width_);
     visited_ += 2 * kFanOut;
     unsigned open = (1u << node.children) - 1;
+    if (!k_) open = count_whole_boxes(node, open & boxes.within(reach_));
     while ((open &= boxes.within(reach_)) && !is_over_budget()) {
-      const int child = k_ ? boxes.nearest_of(open) : lowest_bit(open);  // a radius is fixed
+      const int child = may_tighten_ ? boxes.nearest_of(open) : lowest_bit(open);
       open ^= 1u << child;
+      if (filter_.groups &&
+          task_.is_own_group(query_, node.positions(child), node.first_row[child])) {
+        continue;
+      }
       // A box that can at best tie is entered only if it holds an earlier row.
       if (!Metric::kExact || collector_.wants(boxes.totals[child], node.first_row[child])) {
         enter(node, child);
       }
     }
+  }
+
+  // Counts the children that lie wholly within the threshold, and returns the others.
+  FNN_NOINLINE unsigned count_whole_boxes(const Node& node, unsigned children) {
+    Count* count = collector_.as_count();
+    if (!Metric::kExact || !count || !children || task_.is_filtered()) return children;
+    BoxTotals<D> farthest;
+    farthest.template measure<T, true>(metric_, node, point_, width_);
+    const unsigned whole = children & farthest.within(reach_);
+    for (unsigned rest = whole; rest; rest &= rest - 1) {
+      count->add(node.positions(lowest_bit(rest)).size());
+    }
+    reach_ = metric_.reach(collector_.threshold());
+    return children ^ whole;
   }
 
   void scan_leaf(Range positions) {
@@ -123,6 +152,13 @@ class TreeSearch {
     visited_ += count;
     near &= UINT64_MAX >> (64 - count);
     if (!near) return;
+    if (Count* counted = collector_.as_count(); Metric::kExact && counted && !task_.is_filtered()) {
+      int rows = 0;
+      for (; near; near >>= 8) rows += count_bits(uint8_t(near));
+      counted->add(rows);
+      reach_ = metric_.reach(collector_.threshold());
+      return;
+    }
     KeyedRows pairs;
     if (Metric::kExact && k_ == 1) {
       // A leaf's rows ascend, so the first of the least totals is the one that can enter.
@@ -146,11 +182,14 @@ class TreeSearch {
     reach_ = metric_.reach(collector_.threshold());
   }
 
+  const Task& task_;
+  const int64_t query_;
   const Tree& tree_;
   const Metric metric_;
   const double* const point_;
   double* const room_;  // for one row
   const int64_t width_, k_, budget_;
+  const bool may_tighten_;  // then the order of the boxes matters
   const Filter filter_;
   Collector collector_;
   double reach_;
@@ -198,6 +237,11 @@ bool search_tree(void* job, int64_t number) {
     }
   });
   return is_done;
+}
+
+inline const int32_t* order_of_tree(const void* engine, int64_t* positions) {
+  const Tree& tree = *static_cast<const Tree*>(engine);
+  return *positions = tree.rows.count, tree.order;
 }
 
 // Follows the nearest boxes down. Queries searched in the order of the places that they reach find

@@ -33,16 +33,25 @@ constexpr fnn_rounds rounds_of() {
           [](void* work) { delete static_cast<Work*>(work); }};
 }
 
-constexpr fnn_engine engine_of(const char* name, fnn_rounds build, fnn_task search, fnn_task locate,
+constexpr fnn_engine engine_of(const char* name, fnn_rounds build, fnn_task search,
                                int64_t tile_queries, double features_per_cycle) {
-  return {name, build, search, locate, {}, INT64_MAX, tile_queries, 1, 0, features_per_cycle,
-          0,    0,     0};
+  fnn_engine engine = {};
+  engine.name = name, engine.build = build, engine.search = search;
+  engine.max_features = INT64_MAX, engine.features_per_word = 1;
+  engine.tile_queries = tile_queries, engine.features_per_cycle = features_per_cycle;
+  return engine;
+}
+
+// For an engine that orders its rows so that near ones lie together.
+constexpr fnn_engine with_order(fnn_engine engine, fnn_task locate,
+                                decltype(fnn_engine::order) order) {
+  return engine.locate = locate, engine.order = order, engine;
 }
 
 template <class Engine, class AnyScreen>
-constexpr fnn_engine screened_engine(const char* name, fnn_task locate) {
+constexpr fnn_engine screened_engine(const char* name) {
   using Tile = typename AnyScreen::Tile;
-  fnn_engine engine = engine_of(name, rounds_of<Engine, fnn_source>(), Engine::search, locate,
+  fnn_engine engine = engine_of(name, rounds_of<Engine, fnn_source>(), Engine::search,
                                 Tile::kQueries, Tile::kFeaturesPerCycle);
   engine.max_features = AnyScreen::kMaxFeatures;
   engine.features_per_word = Encoding<Tile>::kFeaturesPerWord;
@@ -60,7 +69,7 @@ constexpr fnn_engine scan_of([[maybe_unused]] const char* name) {
   fnn_engine engine = {};
   if constexpr (Tile::kLanes != 0) {
     using AnyScreen = Screen<D, Tile, Bound>;
-    engine = screened_engine<ScreenedScan<D, AnyScreen>, AnyScreen>(name, nullptr);
+    engine = screened_engine<ScreenedScan<D, AnyScreen>, AnyScreen>(name);
     if constexpr (kSymmetric) {
       engine.search_symmetric = rounds_of<SymmetricScan<D, AnyScreen>, fnn_job>();
     }
@@ -74,7 +83,7 @@ constexpr fnn_engine cells_of([[maybe_unused]] const char* name) {
     return {};
   } else {
     using Engine = CellSearch<D, AnyScreen>;
-    return screened_engine<Engine, AnyScreen>(name, Engine::locate);
+    return with_order(screened_engine<Engine, AnyScreen>(name), Engine::locate, Engine::order);
   }
 }
 
@@ -90,12 +99,12 @@ constexpr fnn_kernels kernels_of(const char* name) {
           check_values<D>,
           compute_norms<D>,
           {
-              engine_of("exact", {}, ExactScan<D>::search, nullptr, ExactScan<D>::kQueries,
-                        kExactSpeed),
-              engine_of("tree", rounds_of<Tree, fnn_source>(), search_tree<D>, locate_in_tree<D>, 1,
-                        kExactSpeed),
+              engine_of("exact", {}, ExactScan<D>::search, ExactScan<D>::kQueries, kExactSpeed),
+              with_order(
+                  engine_of("tree", rounds_of<Tree, fnn_source>(), search_tree<D>, 1, kExactSpeed),
+                  locate_in_tree<D>, order_of_tree),
               engine_of("inverted", rounds_of<InvertedIndex<Float>, fnn_source>(),
-                        InvertedSearch<D, Float>::search, nullptr, 1, Float::kFeaturesPerCycle),
+                        InvertedSearch<D, Float>::search, 1, Float::kFeaturesPerCycle),
               scan_of<D, Int8, Whole, true>("int8"),
               scan_of<D, Int16, Whole, true>("int16"),
               scan_of<D, Float, FloatEuclideanBound>("float32"),

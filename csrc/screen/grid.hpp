@@ -113,16 +113,24 @@ class Grid {
     }
   }
 
-  // The medians of the groups' extremes, which up to one wild row in twenty does not move.
+  // The medians of the groups' extremes, which a few wild values do not move. If a code such as
+  // -9999 is common enough to reach half of the groups, the narrowest groups still lack it.
   Extremes typical(Extremes groups) const {
-    const int64_t width = width_, middle = (kGroups / 2 - 1) * width;
-    for (int64_t g = 0; g <= middle; g += width) {
-      for (int64_t other = g + width; other < kGroups * width; other += width) {
+    constexpr double kMaxStretch = 128;
+    const int64_t width = width_, middle = (kGroups / 2 - 1) * width, last = (kGroups - 1) * width;
+    for (int64_t g = 0; g < last; g += width) {
+      for (int64_t other = g + width; other <= last; other += width) {
         sort_pairs(groups.lows + g, groups.lows + other);
         sort_pairs(groups.highs + other, groups.highs + g);
       }
     }
-    return {groups.lows + middle, groups.highs + middle};
+    double *lows = groups.lows + middle, *highs = groups.highs + middle;
+    for (int64_t j = 0; j < width; ++j) {
+      const double low = groups.lows[last + j], high = groups.highs[last + j];
+      if (low < high && highs[j] - lows[j] > kMaxStretch * (high - low))
+        lows[j] = low, highs[j] = high;
+    }
+    return {lows, highs};
   }
 
   void sort_pairs(double* __restrict smaller, double* __restrict larger) const {

@@ -112,7 +112,13 @@ class Screening : public Allocated {
     }
     screen_.rescore(fresh, words(i), query.cutoff);
     Candidates<Score> list = candidates(i);
-    if (list.count + fresh.count <= query.room) {
+    const Count* count = query.collector.as_count();
+    if (count && list.count + fresh.count >= count->lacking()) {
+      // These may complete the count, and the query can then leave the scan.
+      append(fresh, list);
+      list.count = 0;
+      complete_count(i, to_rows(fresh), room);
+    } else if (list.count + fresh.count <= query.room) {
       append(list, fresh);
       if (list.count >= query.next_guess) guess(i, list, rank);
     } else {
@@ -172,9 +178,11 @@ class Screening : public Allocated {
       if (query.waiting) measure(i, candidates(i), room);
       const bool is_certain = query.cutoff <= certain_cutoff(i);
       query.collector.template finish<D>();
-      task_.report(i, is_given_up(i) ? FNN_OVER_BUDGET
-                      : is_certain   ? query.measured
-                                     : FNN_WRONG_GUESS);
+      const bool wants_nothing = query.collector.threshold() == -kInfinity;
+      task_.report(i, wants_nothing    ? query.measured
+                      : is_given_up(i) ? FNN_OVER_BUDGET
+                      : is_certain     ? query.measured
+                                       : FNN_WRONG_GUESS);
     }
   }
 
@@ -270,6 +278,17 @@ class Screening : public Allocated {
                     nullptr);
     query.measured += int32_t(rows.count), query.next_guess = 1;
     if (const Score cutoff = certain_cutoff(i); cutoff > query.cutoff) set_cutoff(i, cutoff);
+  }
+
+  // Measures these rows a few at a time, until the count has enough.
+  void complete_count(int64_t i, Candidates<Score> rows, double* room) {
+    const Count& count = *queries_[i].collector.as_count();
+    while (rows.count && count.lacking()) {
+      const int64_t size = lesser(rows.count, round_up(count.lacking(), kSideBySide<D>));
+      measure(i, {rows.scores, rows.positions, size}, room);
+      rows.positions += size, rows.count -= size;
+    }
+    if (!count.lacking() || queries_[i].measured - 2 * count.settled() > job_.budget) give_up(i);
   }
 
   const Task task_;

@@ -70,7 +70,17 @@ def values_of(rows):
 class Problem:
     """Without queries, the rows are their own. `keys` replaces the oracle's."""
 
-    def __init__(self, rows, queries, k, metric="sqeuclidean", skip=None, allowed=None, keys=None):
+    def __init__(
+        self,
+        rows,
+        queries,
+        k,
+        metric="sqeuclidean",
+        skip=None,
+        allowed=None,
+        keys=None,
+        groups=None,
+    ):
         self.rows = as_rows(rows)
         self.queries = self.rows if queries is None else as_rows(queries)
         self.k, self.metric, self.filter = k, as_metric(metric), (skip, allowed)
@@ -83,6 +93,9 @@ class Problem:
             self.passes &= (numbers < skip[:, :1]) | (numbers >= skip[:, 1:])
         if allowed is not None:
             self.passes &= allowed
+        self.groups = () if groups is None else [each.astype(np.int32) for each in groups]
+        if self.groups:
+            self.passes &= groups[0] != groups[1][:, None]
 
     @functools.cached_property
     def _order(self):
@@ -98,7 +111,7 @@ class Problem:
             wanted = wanted & (self.keys <= thresholds[:, None])
         counts = wanted.sum(axis=1)
         if isinstance(collector, Count):
-            return (counts,)
+            return (np.minimum(counts, collector.enough),)
         owners, rows = np.nonzero(wanted)
         if not (isinstance(collector, Within) and collector.by_row):
             rows = self._order[np.take_along_axis(wanted, self._order, axis=1)]
@@ -177,7 +190,9 @@ class Engine:
 
     def job(self, collector, thresholds=None):
         problem = self.problem
-        request = Request(problem.queries, collector, 1, thresholds, *problem.filter)
+        request = Request(
+            problem.queries, collector, 1, thresholds, *problem.filter, False, *problem.groups
+        )
         job = core.Job(request, problem.metric)
         if self._sparse_queries:
             job.set_sparse_queries(self._sparse_queries)
@@ -231,7 +246,7 @@ class Engine:
         k, keys = self.problem.k, self.problem.kth_keys
         with np.errstate(under="ignore"):
             thresholds = np.where(np.arange(len(keys)) % 3 == 2, np.nextafter(keys, -np.inf), keys)
-        for collector in Nearest(k + 2), Within(), Within(by_row=True), Count():
+        for collector in Nearest(k + 2), Within(), Within(by_row=True), Count(), Count(1 + k // 2):
             self.check(collector, thresholds, way)
             self.check(collector, thresholds, way, core.KTH_SO_FAR, budget=3 + k)
 

@@ -74,6 +74,20 @@ def test_filters(kernel, seed, kind):
 
 
 @every()
+@some
+@given(seed=seeds, kind=st.sampled_from(list(KINDS)))
+def test_groups(kernel, seed, kind):
+    # Most rows are grouped by place, so that whole boxes and cells belong to one group.
+    rng = np.random.default_rng(seed)
+    rows, queries, k = any_points(kind, rng)
+    edges = np.sort(rng.choice(rows[:, 0], 2))
+    groups = edges.searchsorted(rows[:, 0]), edges.searchsorted(queries[:, 0])
+    groups[0][rng.random(len(rows)) < rng.choice([0, 0.02])] = 7
+    problem = Problem(rows, queries, k, any_metric(kernel, rng), groups=groups)
+    any_engine(kernel, problem, rng).check_all(any_way(kernel, rng))
+
+
+@every()
 @pytest.mark.parametrize("dtype", STORED_TYPES, ids=str)
 def test_forms_of_rows(kernel, dtype, rng):
     def stored(count, width, has_norms, has_numbers, dtype):

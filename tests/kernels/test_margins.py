@@ -264,3 +264,13 @@ def test_numpy_products_of_whole_numbers(rng):
             np.testing.assert_array_equal(keys, oracle.keys(rows, queries, "sqeuclidean"))
             used += 1
     assert used
+
+
+@every("tree")
+@pytest.mark.parametrize("metric", ["sqeuclidean", "manhattan", "chebyshev", "hamming"])
+def test_whole_boxes_are_counted(kernel, metric, rng):
+    points = rng.integers(-6, 7, (4040, 2)) * 0.1
+    problem = Problem(points[40:], points[:40], 1, metric)
+    thresholds = problem.keys[:, 0].copy()
+    for collector in Count(), Count(700):
+        Engine(kernel, problem).check(collector, thresholds, Way())

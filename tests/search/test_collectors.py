@@ -83,6 +83,8 @@ def problem(metric, seed):
         "skip": [None, own_rows(len(queries)), ranges][rng.integers(3)],
         "allowed": None if rng.random() < 0.5 else rng.random(count) < rng.choice([0, 0.1, 0.9]),
     }
+    if rng.random() < 0.3:
+        filter["groups"] = rng.integers(3, size=count), rng.integers(4, size=len(queries))
     return Problem(index, data, given, filter, oracle.ranked(data, queries, metric, **filter), rng)
 
 
@@ -125,6 +127,9 @@ def test_within_and_count(backend, metric, seed):
     assert (starts[0], starts[-1], rows.dtype) == (0, len(rows), np.int64)
     found = case.index.count(case.queries, radius, **case.filter)
     assert (found.tolist(), found.dtype) == (counts, np.int64)
+    enough = int(case.rng.choice([1, 3, 20]))
+    found = case.index.count(case.queries, radius, enough, **case.filter)
+    assert found.tolist() == [min(count, enough) for count in counts]
 
 
 @every_metric

@@ -9,10 +9,7 @@ from hypothesis import strategies as st
 
 import fastnn
 from fastnn._backends.numpy import accumulators, dense, screen
-from fastnn._contract.collector import Nearest
-from fastnn._contract.copies import without_surplus_copies
 from fastnn._contract.metric import as_metric
-from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
 from fastnn._search.exact_index import ExactIndex
 
@@ -112,7 +109,7 @@ def test_long_rows_do_not_blur_short_ones(rng, measured):
 def test_any_size_of_block(rng, monkeypatch, metric):
     monkeypatch.setattr(dense, "_ELEMENTS_AT_ONCE", 200)
     monkeypatch.setattr(dense, "SLAB", 4)
-    monkeypatch.setattr(accumulators.Accumulator, "queries_at_once", 17)
+    monkeypatch.setattr(accumulators._NearestAccumulator, "queries_at_once", 17)
     monkeypatch.setattr(accumulators.Accumulator, "queries_at_once", 17)
     data = rng.integers(0, 3, (110, 9)) / 3
     index, allowed = ExactIndex(data, as_metric(metric)), rng.random(110) < 0.8
@@ -125,15 +122,3 @@ def test_any_size_of_block(rng, monkeypatch, metric):
     assert found.rows.tolist() == np.concatenate(inside).tolist()
     counts = index.count(data[:40], radius, allowed=allowed)
     assert found.lengths.tolist() == counts.tolist() == list(map(len, inside))
-
-
-@given(seed=st.integers(0, 2**32), k=st.integers(1, 5), longest=st.sampled_from([0, 1, 7, 60]))
-def test_surplus_copies_are_never_neighbours(seed, k, longest):
-    rng = np.random.default_rng(seed)
-    rows, allowed = rng.integers(2, size=(180, 2)).astype(float), rng.random(180) < 0.8
-    skip = np.cumsum(rng.integers(0, longest + 1, (4, 2)), axis=1) if longest else None
-    kept = without_surplus_copies(Rows(rows), Request(None, Nearest(k), 1, None, skip, allowed))
-    assert kept.sum() <= 4 * 5 * k
-    assert not (kept & ~allowed).any()
-    for _, order in oracle.ranked(rows, rows[:4], skip=skip, allowed=allowed):
-        assert kept[order[:k]].all()

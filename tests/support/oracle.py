@@ -64,7 +64,7 @@ def reported(found, metric):
     return found / 2 if metric == "cosine" else found
 
 
-def ranked(data, queries, metric="euclidean", p=2, skip=None, allowed=None):
+def ranked(data, queries, metric="euclidean", p=2, skip=None, allowed=None, groups=None):
     """For each query, (distances, indices) of all the rows that it may return, nearest first."""
     lists = []
     for query, row_keys in enumerate(keys(data, queries, metric, p)):
@@ -73,6 +73,8 @@ def ranked(data, queries, metric="euclidean", p=2, skip=None, allowed=None):
             order = order[(order < skip[query][0]) | (order >= skip[query][1])]
         if allowed is not None:
             order = order[allowed[order]]
+        if groups is not None:
+            order = order[groups[0][order] != groups[1][query]]
         lists.append((reported(row_keys[order], metric), order))
     return lists
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from fastnn._base.types import Array, Floats
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.csr import Csr
 from fastnn._contract.request import Searcher
 from fastnn._contract.rows import Rows
@@ -36,6 +36,12 @@ class Backend(Protocol):
 
     def norms(self, array: Array, threads: int) -> Floats:
         """The root of each row's float64 sum of squares, added from first feature to last."""
+
+    def copies(self, rows: Rows, threads: int) -> tuple[Ints, Ints]:
+        """For each row, the first with the same stored bytes, and how many earlier rows have them.
+
+        Some equal rows may be taken as different, but never the reverse.
+        """
 
     def searcher(self, rows: Rows | Csr, setup: "Setup") -> Searcher:
         """A searcher by the metric's key, whose queries must be sparse if the rows are."""

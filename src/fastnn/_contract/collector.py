@@ -25,6 +25,8 @@ class Collector(Generic[Result]):
     """How many of the nearest rows it keeps; 0 if it takes all within the threshold."""
     limit = 2**62
     """A backend raises MemoryError rather than hold many more neighbours than this."""
+    enough = 2**62
+    """A query wants no more rows once it has taken this many."""
     expected = 0.0
     """About how many rows a query will take, if that is known. It affects speed alone."""
 
@@ -46,6 +48,10 @@ class Collector(Generic[Result]):
 
     def spread(self, result: Result, chosen: Ints, queries: int) -> Result:
         """The result of all the queries, if only these, in ascending order, found anything."""
+        raise NotImplementedError
+
+    def of_queries(self, result: Result, chosen: Ints) -> Result:
+        """The result of these queries, which may repeat."""
         raise NotImplementedError
 
     def thresholds_after(
@@ -118,6 +124,9 @@ class Nearest(Collector[NeighborLists]):
         lists.put(chosen, result)
         return lists
 
+    def of_queries(self, result: NeighborLists, chosen: Ints) -> NeighborLists:
+        return NeighborLists(result.keys.take(chosen, axis=0), result.rows.take(chosen, axis=0))
+
     def thresholds_after(
         self, parts: list[NeighborLists], thresholds: Floats | None, next_row: int
     ) -> Floats:
@@ -185,6 +194,12 @@ class Within(Collector[RaggedLists]):
     def spread(self, result: RaggedLists, chosen: Ints, queries: int) -> RaggedLists:
         return result._replace(starts=starts_of(Count().spread(result.lengths, chosen, queries)))
 
+    def of_queries(self, result: RaggedLists, chosen: Ints) -> RaggedLists:
+        lengths = result.lengths[chosen]
+        self.check_size(int(lengths.sum()))
+        places = expand_ranges(result.starts[chosen], lengths)
+        return RaggedLists(starts_of(lengths), result.keys[places], result.rows[places])
+
     def thresholds_after(
         self, parts: list[RaggedLists], thresholds: Floats | None, next_row: int
     ) -> Floats | None:
@@ -194,18 +209,24 @@ class Within(Collector[RaggedLists]):
 
 
 class Count(Collector[Ints]):
-    """How many they are."""
+    """How many they are, or `enough` if they are more."""
 
     name = "count"
 
+    def __init__(self, enough: int = 2**62) -> None:
+        self.enough = enough
+
     def keep(self, pairs: RaggedLists) -> Ints:
-        return pairs.lengths
+        return np.minimum(pairs.lengths, self.enough)
+
+    def of_queries(self, result: Ints, chosen: Ints) -> Ints:
+        return result[chosen]
 
     def entries(self, result: Ints) -> tuple[Floats, Ints]:
         return _no_entries()
 
     def merge(self, parts: Sequence[Ints]) -> Ints:
-        return sum(parts[1:], parts[0])
+        return np.minimum(sum(parts[1:], parts[0]), self.enough)
 
     def concatenate(self, parts: Iterable[Ints], queries: int) -> Ints:
         return np.concatenate([self.blank(0), *parts])

@@ -30,10 +30,16 @@ class Request(Generic[Result]):
     """For each row, a boolean that says whether any query may return it."""
     has_tiny: bool = False
     """Whether a query has a value so small that a squared difference could underflow."""
+    row_groups: Array | None = None
+    query_groups: Array | None = None
+    """Both int32, or both None. A query may not return the rows of its own group."""
+    classes: Array | None = None
+    """Each row's class, from 0, if only the class with most of a query's k rows matters. A searcher
+    that proves a class's majority may then return any k rows of it, with keys of 0."""
 
     def asking(self, collector: Collector[Any], thresholds: Floats | None) -> "Request[Any]":
         """Another question about the same queries and rows."""
-        return replace(self, collector=collector, thresholds=thresholds)
+        return replace(self, collector=collector, thresholds=thresholds, classes=None)
 
     def of_queries(self, chosen: slice | Ints) -> "Request[Result]":
         """The same request for some of the queries. A slice must have no step."""
@@ -42,6 +48,7 @@ class Request(Generic[Result]):
             queries=self.queries.subset(chosen),
             thresholds=None if self.thresholds is None else self.thresholds[chosen],
             skip=None if self.skip is None else self.skip[chosen],
+            query_groups=None if self.query_groups is None else self.query_groups[chosen],
         )
 
     def of_rows(self, numbers: Ints | range) -> "Request[Result] | None":
@@ -60,7 +67,8 @@ class Request(Generic[Result]):
             if not passing:
                 return None
             allowed = allowed if passing < len(numbers) else None
-        return replace(self, skip=skip, allowed=allowed)
+        groups = None if self.row_groups is None else take(self.row_groups, numbers)
+        return replace(self, skip=skip, allowed=allowed, row_groups=groups, classes=None)
 
     def in_batches(self, size: int, search: Callable[["Request[Result]"], Result]) -> Result:
         """The answer from searching at most `size` queries at a time."""

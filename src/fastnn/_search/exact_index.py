@@ -100,12 +100,15 @@ class ExactIndex(Searchable):
         elif type(queries) is not type(rows):
             return request.in_batches(batch_size(rows.shape[1], 0), self._search_converted)
 
+        may_underflow = (request.has_tiny or self._has_tiny) and self.metric.refuses_underflow
+        if may_underflow:  # the check below needs the true neighbours
+            request = request.asking(request.collector, request.thresholds)
         found: Any
         if queries.shape[0] >= MIN_QUERIES_TO_SAMPLE and isinstance(request.collector, Within):
             found = search_lists(self._searcher, self.size, request)
         else:
             found = self._searcher.search(request)
-        if (request.has_tiny or self._has_tiny) and self.metric.refuses_underflow:
+        if may_underflow:
             refuse_underflow(rows, self._searcher, request, found)
         return found  # type: ignore[no-any-return]
 

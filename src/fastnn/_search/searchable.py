@@ -66,9 +66,11 @@ class Searchable:
         collector = Within(by_row, most_neighbours())
         return self.collect(queries, collector, self._thresholds(queries, radius), **options)
 
-    def count(self, queries: Matrix | None, radius: Any, **options: Any) -> Ints:
-        """The lengths of the lists that `within` would give."""
-        return self.collect(queries, Count(), self._thresholds(queries, radius), **options)
+    def count(
+        self, queries: Matrix | None, radius: Any, enough: int = 2**62, **options: Any
+    ) -> Ints:
+        """The lengths of the lists that `within` would give, but at most `enough`."""
+        return self.collect(queries, Count(enough), self._thresholds(queries, radius), **options)
 
     def pairs(self, radius: Any) -> tuple[Ints, Floats]:
         """The (p, 2) rows i < j within `radius` of each other, in order, and their keys."""
@@ -91,14 +93,17 @@ class Searchable:
         *,
         skip: Ints | None = None,
         allowed: Array | None = None,
+        groups: tuple[Array, Array] | None = None,
+        classes: Array | None = None,
         name: str = "queries",
         threads: int | None = None,
         progress: bool = False,
         first_query: int | None = None,
     ) -> Result:
-        """`thresholds`, `skip` and `allowed` are as in `Request`. Errors call the queries `name`.
+        """The arguments from `thresholds` to `classes` are as in `Request`.
 
-        With `first_query` the queries are one batch of a larger call, and are not split again.
+        `groups` has those of the row numbers, and then those of the queries. Errors call the
+        queries `name`. With `first_query` they are one batch of a larger call.
         """
         setup, k = self.setup, collector.k
         count = self.size if queries is None else queries.shape[0]
@@ -117,7 +122,11 @@ class Searchable:
                     None if skip is None else np.ascontiguousarray(skip, np.int64),
                     None if allowed is None else np.ascontiguousarray(allowed, bool),
                     has_tiny,
+                    classes=classes,
                 )
+                if groups is not None:
+                    request.row_groups = np.ascontiguousarray(groups[0], np.int32)
+                    request.query_groups = np.ascontiguousarray(groups[1], np.int32)
                 return self.search(request)
 
         refuse_huge_output(count * k)
@@ -130,6 +139,8 @@ class Searchable:
                 None if thresholds is None else thresholds[part],
                 skip=None if skip is None else skip[part],
                 allowed=allowed,
+                groups=None if groups is None else (groups[0], groups[1][part]),
+                classes=classes,
                 name=name,
                 threads=threads,
                 first_query=part.start,

@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """Builds the C++ engines and runs their tasks on threads, without the GIL."""
 
-from libc.stdint cimport int16_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp cimport bool
 
@@ -103,7 +103,20 @@ cdef class Built:
         whole.pending = <const int64_t*>address_of(pending, 8)
         whole.pending_count = job.count if pending is None else len(pending)
         whole.block, whole.splits, whole.budget, whole.guessing = block, 1, budget, guessing
+        if whole.filter.row_groups and self.engine.order:
+            whole.filter.group_changes = self.group_changes(job)
         return whole
+
+    cdef const int32_t* group_changes(self, Job job) except NULL:
+        cdef int64_t positions
+        cdef const int32_t* order = self.engine.order(self.work, &positions)
+        if job.ordered_by is not self:
+            job.group_changes, job.ordered_by = empty(positions, np.int32), self
+            fnn_count_group_changes(
+                order, positions, job.job.filter.row_groups,
+                <int32_t*>address_of(job.group_changes, 4),
+            )
+        return <const int32_t*>address_of(job.group_changes, 4)
 
 
 cdef int64_t unanswered(const fnn_job* job) noexcept:
@@ -192,6 +205,24 @@ cdef class Kernels:
         cdef fnn_pass work = fnn_pass(rows.view, 0, 0, 0, False, NULL, output)
         run_pass(self.table.compute_norms, &work, threads)
         return norms
+
+    def copies(self, dense, int threads):
+        cdef DenseView rows = view_of(dense)
+        cdef int64_t count = rows.view.count
+        hashes, firsts, ranks = empty(count, INT64), empty(count, INT64), empty(count, INT64)
+        cdef fnn_copies work = fnn_copies(
+            rows.view, 1 + max(65536 // max(rows.view.width, 1), count // (4 * threads)),
+            <uint64_t*>address_of(hashes, 8), <int64_t*>address_of(firsts, 8),
+            <int64_t*>address_of(ranks, 8),
+        )
+        cdef Watch watch
+        cdef bool is_linked
+        run(fnn_hash_rows, &work, (count + work.block - 1) // work.block, threads, &watch)
+        with nogil:
+            is_linked = fnn_link_copies(&work)
+        if not is_linked:
+            raise MemoryError()
+        return firsts, ranks
 
 
 cdef enum:

@@ -72,3 +72,8 @@ SAMPLE_FEATURE = 10_240.0
 TRIAL_TREE = 60_000.0
 TRIAL_TREE_ROW = 100.0
 TRIAL_TREE_FEATURE = 8.0
+
+# Proving the winner of a vote
+VOTE_QUERY = 4000.0
+VOTE_SCAN_FACTOR = 2.5  # scans of as many rows as the smaller classes have
+VOTE_UNDECIDED_FACTOR = 2.0  # full searches, per share of those classes

@@ -1,53 +1,77 @@
 """Dense rows: deciding which of them a request needs, before the planner chooses an engine."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastnn._backends.native import core, costs
+from fastnn._backends.native import core, costs, votes
 from fastnn._backends.native.planner import Planner
 from fastnn._backends.native.small import MAX_SMALL_PRODUCT, search_small
 from fastnn._base.types import Array
 from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Result
-from fastnn._contract.copies import has_many_copies, without_surplus_copies
+from fastnn._contract.copies import search_without_copies
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
 from fastnn._contract.shards import Shard, search_shards
 
-_MIN_QUERIES_TO_LOOK_FOR_COPIES = 100
+_MIN_QUERIES_TO_STUDY_THE_ROWS = 32
 _MAX_SHARE_OF_A_ONE_OFF_SUBSET = 0.9
 
 
 class DenseSearcher:
-    def __init__(self, kernels: core.Kernels, rows: Rows, setup: Setup) -> None:
+    def __init__(
+        self, kernels: core.Kernels, rows: Rows, setup: Setup, studies_rows: bool = True
+    ) -> None:
+        self._studies_rows = studies_rows
         self._kernels = kernels
         self._rows = rows
         self._setup = setup
         self._planner: Planner | None = None
 
-    def search(self, request: Request[Result], looks_for_copies: bool = True) -> Result:
+    def search(self, request: Request[Result]) -> Result:
         rows, setup, queries = self._rows, self._setup, request.queries.shape[0]
         is_one_off = not setup.reused and setup.algorithm == "auto"
-        is_small = is_one_off and queries * rows.shape[0] * rows.shape[1] <= MAX_SMALL_PRODUCT
-        is_large = queries > _MIN_QUERIES_TO_LOOK_FOR_COPIES and not is_small
-        if looks_for_copies and is_large and request.collector.k and has_many_copies(rows):
-            # No screen can tell equal keys apart.
-            request = replace(request, allowed=without_surplus_copies(rows, request))
-        if request.allowed is not None and self._is_worth_a_subset(request.allowed, queries):
-            numbers = np.flatnonzero(request.allowed).astype(np.int64, copy=False)
-            subset = DenseSearcher(
-                self._kernels, rows.subset(numbers), replace(setup, reused=False)
-            )
-            return search_shards(request, [Shard(numbers, lambda part: subset.search(part, False))])
-
-        job = core.Job(request, setup.metric)
-        if is_small:
+        if is_one_off and queries * rows.shape[0] * rows.shape[1] <= MAX_SMALL_PRODUCT:
+            job = core.Job(request, setup.metric)
             search_small(self._kernels, rows, setup.metric, job)
-        else:
-            self._planner = self._planner or Planner(self._kernels, rows, setup)
-            self._planner.answer(job)
+            return job.result()
+        if queries < _MIN_QUERIES_TO_STUDY_THE_ROWS or not self._studies_rows:
+            return self._among_allowed(request)
+        return search_without_copies(rows, request, setup.backend, self._by_vote)
+
+    def _by_vote(self, request: Request[Any]) -> Any:
+        if request.classes is not None and request.allowed is None and request.thresholds is None:
+            largest, rival_share = votes.largest_class(request.classes)
+            if rival_share <= votes.MAX_RIVAL_SHARE:
+                estimates = self._planned().estimates(core.Job(request, self._setup.metric))
+                if votes.is_worthwhile(rival_share, *estimates):
+                    return votes.search_for_vote(request, largest, self._in_subset, self._in_place)
+        return self._among_allowed(request)
+
+    def _among_allowed(self, request: Request[Result]) -> Result:
+        allowed, queries = request.allowed, request.queries.shape[0]
+        if allowed is not None and self._is_worth_a_subset(allowed, queries):
+            return self._in_subset(request)
+        return self._in_place(request)
+
+    def _in_subset(self, request: Request[Result]) -> Result:
+        """Prepares the allowed rows alone, for this one search."""
+        assert request.allowed is not None
+        numbers = np.flatnonzero(request.allowed).astype(np.int64, copy=False)
+        setup = replace(self._setup, reused=False)
+        subset = DenseSearcher(self._kernels, self._rows.subset(numbers), setup, studies_rows=False)
+        return search_shards(request, [Shard(numbers, subset.search)])
+
+    def _in_place(self, request: Request[Result]) -> Result:
+        job = core.Job(request, self._setup.metric)
+        (self._planner or self._planned()).answer(job)
         return job.result()
+
+    def _planned(self) -> Planner:
+        self._planner = self._planner or Planner(self._kernels, self._rows, self._setup)
+        return self._planner
 
     def _is_worth_a_subset(self, allowed: Array, queries: int) -> bool:
         """Whether preparing the allowed rows costs less than passing over the others."""

@@ -1,5 +1,5 @@
 # The declarations of csrc/fastnn.h, as far as Cython uses them.
-from libc.stdint cimport int16_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libcpp cimport bool
 
 
@@ -32,10 +32,13 @@ cdef extern from "fastnn.h" nogil:
     ctypedef struct fnn_filter:
         const int64_t* skip
         const uint8_t* allowed
+        const int32_t* row_groups
+        const int32_t* query_groups
+        const int32_t* group_changes
 
     ctypedef struct fnn_output:
         int collector
-        int64_t k, slots, limit
+        int64_t k, slots, limit, enough
         double* keys
         int64_t* rows
         int64_t* outcomes
@@ -86,6 +89,7 @@ cdef extern from "fastnn.h" nogil:
         fnn_rounds build
         fnn_task search, locate
         fnn_rounds search_symmetric
+        const int32_t* (*order)(const void*, int64_t*) noexcept nogil
         int64_t max_features, tile_queries, features_per_word, half_levels
         int64_t matrix_queries, min_matrix_features
         double features_per_cycle, matrix_features_per_cycle
@@ -105,6 +109,16 @@ cdef extern from "fastnn.h" nogil:
         fnn_task check_values, compute_norms
         fnn_engine* engines
 
+    ctypedef struct fnn_copies:
+        fnn_rows rows
+        int64_t block
+        uint64_t* hashes
+        int64_t* firsts
+        int64_t* ranks
+
+    bool fnn_hash_rows(void* copies, int64_t task) noexcept
+    bool fnn_link_copies(const fnn_copies* copies)
+    void fnn_count_group_changes(const int32_t*, int64_t, const int32_t*, int32_t*)
     bool fnn_open_output(fnn_output* output)
     void fnn_close_output(fnn_output* output)
     void fnn_merge_shares(const fnn_job* whole, const fnn_job* shares)

@@ -32,6 +32,7 @@ cdef class Output:
     def __cinit__(self, collector, int64_t slots):
         self.output.collector, self.output.slots = COLLECTORS.number(collector.name), slots
         self.output.k, self.output.limit = collector.k, collector.limit
+        self.output.enough = collector.enough
         if self.output.k:
             shape = slots, self.output.k
             self.keys, self.rows = empty(shape), empty(shape, INT64)
@@ -47,7 +48,7 @@ cdef class Output:
 cdef class Job:
     cdef fnn_job job
     cdef Output output
-    cdef object dense, sparse, thresholds
+    cdef object dense, sparse, thresholds, group_changes, ordered_by
     cdef readonly int64_t count, k
     cdef readonly int threads
     cdef readonly object request
@@ -61,6 +62,8 @@ cdef class Job:
         self.job.thresholds = <const double*>address_of(self.thresholds, 8)
         self.job.filter.skip = <const int64_t*>address_of(request.skip, 8)
         self.job.filter.allowed = <const uint8_t*>address_of(request.allowed, 1)
+        self.job.filter.row_groups = <const int32_t*>address_of(request.row_groups, 4)
+        self.job.filter.query_groups = <const int32_t*>address_of(request.query_groups, 4)
         self.job.metric.key, self.job.metric.power = KEYS.number(metric.key), metric.power
         self.output = Output(request.collector, self.count)
         self.job.output, self.k = self.output.output, self.output.output.k

@@ -69,7 +69,7 @@ class Planner:
 
         skip = job.request.skip if is_symmetric else None
         fold_share = 0 if skip is None else int(skip[0, 1] - skip[0, 0]) / count
-        wanted = k or _GUESSED_WITHIN_A_RADIUS
+        wanted = k or min(job.request.collector.enough, _GUESSED_WITHIN_A_RADIUS)
         work = Workload(count, wanted, expected, is_symmetric, listed, fold_share)
         choice = self._in_turn(job, work, choice)
         if choice is None or len(self._choices) > _MAX_REMEMBERED_CHOICES:
@@ -80,6 +80,15 @@ class Planner:
                 direct = engine.built(job, work), engine.plan(job, count, work, fallback)
                 choice = choice._replace(direct=direct)
             self._choices[situation] = choice
+
+    def estimates(self, job: core.Job[Any]) -> tuple[float, float]:
+        """The cycles per query of the cheapest engine, and of the cheapest that scans all rows."""
+        work = Workload(job.count, job.k, max(job.count, self._queries_seen))
+        best, _, work = self._cheapest(
+            self.engines, job, np.arange(job.count, dtype=np.int64), work
+        )[:3]
+        scans = [engine.cycles(work) for engine in self.engines if not engine.depends_on_data]
+        return best.cycles(work), min(scans, default=math.inf)
 
     def _in_turn(
         self, job: core.Job[Any], whole: Workload, choice: _Choice | None

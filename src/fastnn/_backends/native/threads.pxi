@@ -20,6 +20,7 @@ cdef extern from "base/threads.h" nogil:
 
     fnn_outcome fnn_run(fnn_task, void*, int64_t, int, Watch*, bool (*)() noexcept nogil)
     bool should_stop "fnn_should_stop"(void* watch) noexcept
+    double fnn_parallel_seconds()
     bool fnn_has_openmp()
     int fnn_max_threads()
     int fnn_thread_limit()
@@ -62,6 +63,10 @@ cdef int run(fnn_task task, void* context, int64_t count, int threads, Watch* wa
     if outcome == FNN_OUT_OF_MEMORY:
         raise MemoryError()
     return -1 if outcome == FNN_INTERRUPTED else 0
+
+
+def parallel_seconds():
+    return fnn_parallel_seconds()
 
 
 def thread_limit():

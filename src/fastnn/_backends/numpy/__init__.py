@@ -11,8 +11,9 @@ import numpy as np
 from fastnn._backends.numpy.dense import DenseSearcher
 from fastnn._backends.numpy.sparse import SparseSearcher
 from fastnn._base.slicing import slices
-from fastnn._base.types import Array, Floats
+from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.backend import LARGEST, TINY, Setup
+from fastnn._contract.copies import equal_items
 from fastnn._contract.csr import Csr
 from fastnn._contract.request import Searcher
 from fastnn._contract.rows import Rows
@@ -48,7 +49,20 @@ class NumpyBackend:
             squares[part] = np.cumsum(np.square(array[part], dtype=np.float64), axis=1)[:, -1]
         return np.sqrt(squares, out=squares)
 
+    def copies(self, rows: Rows, threads: int) -> tuple[Ints, Ints]:
+        # Different rows rarely have the same weighted sum, and those that do are told apart below.
+        weights = np.sqrt(np.arange(rows.shape[1], dtype=np.float64) + np.pi)
+        parts = list(slices(len(rows), _ELEMENTS_IN_CACHE // rows.shape[1]))
+        sums = np.concatenate(
+            [np.empty(0), *(np.einsum("ij,j->i", rows[each], weights) for each in parts)]
+        )
+        firsts = equal_items(sums)[0]
+        for part in parts:
+            differs = (rows[part] != rows[firsts[part]]).any(axis=1)
+            firsts[part][differs] = part.start + np.flatnonzero(differs)
+        return equal_items(firsts)
+
     def searcher(self, rows: Rows | Csr, setup: Setup) -> Searcher:
         if isinstance(rows, Csr):
             return SparseSearcher(rows, setup.metric, setup.overlapping_only)
-        return DenseSearcher(rows, setup.metric)
+        return DenseSearcher(rows, setup)

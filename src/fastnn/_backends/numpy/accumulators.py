@@ -35,7 +35,7 @@ class Accumulator(Generic[Result]):
 
     def __init__(self, request: Request[Result]) -> None:
         self._collector = request.collector
-        self._skip = request.skip
+        self._request = request
         self._count = len(request.queries)
         self._parts = [request.collector.blank(self._count)]
         given = request.thresholds
@@ -99,8 +99,11 @@ class Accumulator(Generic[Result]):
             self._insert(query[wanted], keys[wanted], rows[wanted])
 
     def _mark_skipped(self, part: slice, rows: Ints, block: Array, mark: float) -> None:
-        if self._skip is not None:
-            ranges = np.searchsorted(rows, self._skip[part])
+        row_groups, query_groups = self._request.row_groups, self._request.query_groups
+        if row_groups is not None and query_groups is not None:
+            block[query_groups[part, None] == row_groups[rows]] = mark
+        if self._request.skip is not None:
+            ranges = np.searchsorted(rows, self._request.skip[part])
             for query in np.flatnonzero(ranges[:, 0] < ranges[:, 1]).tolist():
                 block[query, ranges[query, 0] : ranges[query, 1]] = mark
 

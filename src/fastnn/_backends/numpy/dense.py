@@ -1,6 +1,5 @@
 """Dense search in NumPy: a float32 product, an exact one, float64, then plain differences."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator
@@ -14,8 +13,9 @@ from fastnn._backends.numpy.exact_products import ExactProduct
 from fastnn._backends.numpy.screen import SCREENS, SLAB, Screen
 from fastnn._base.slicing import slices
 from fastnn._base.types import Floats, Ints
+from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Result
-from fastnn._contract.copies import has_many_copies, without_surplus_copies
+from fastnn._contract.copies import search_without_copies
 from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
@@ -30,17 +30,14 @@ _MIN_QUERIES_TO_STUDY_THE_ROWS = 16
 
 
 class DenseSearcher:
-    def __init__(self, rows: Rows, metric: Metric) -> None:
-        self._rows = rows
-        self._metric = metric
+    def __init__(self, rows: Rows, setup: Setup) -> None:
+        self._rows, self._metric, self._backend = rows, setup.metric, setup.backend
 
     def search(self, request: Request[Result]) -> Result:
-        is_worth_a_look = len(request.queries) >= _MIN_QUERIES_TO_STUDY_THE_ROWS
-        if request.collector.k and is_worth_a_look and has_many_copies(self._rows):
-            request = dataclasses.replace(
-                request, allowed=without_surplus_copies(self._rows, request)
-            )
-        return accumulate(request, self._scan)
+        search = functools.partial(accumulate, scan=self._scan)
+        if len(request.queries) < _MIN_QUERIES_TO_STUDY_THE_ROWS:
+            return search(request)
+        return search_without_copies(self._rows, request, self._backend, search)
 
     def _scan(self, request: Request[Result], accumulator: Accumulator[Result]) -> None:
         queries, allowed = request.queries, request.allowed

@@ -78,7 +78,7 @@ class _Places(NamedTuple):
 
 class HaversineSearcher:
     def __init__(self, rows: Rows | Csr, setup: Setup) -> None:
-        self._rows = rows
+        self._rows, self._backend = rows, setup.backend
         self._places = _Places.of(rows)
         self._euclidean = setup.backend.searcher(self._places.points, setup)
 
@@ -117,7 +117,9 @@ class HaversineSearcher:
         if len(unsure) * _MAX_ROWS_PER_QUERY_FOR_THINNING > len(self._rows):
             # Copies of a place are the usual cause, and a radius would find them all.
             coordinates = Rows(self._places.coordinates)
-            again.allowed = without_surplus_copies(coordinates, again.of_queries(unsure))
+            again.allowed = without_surplus_copies(
+                coordinates, again.of_queries(unsure), self._backend
+            )
         for part in slices(len(unsure), _FALLBACK_QUERIES_AT_ONCE):
             chosen = unsure[part]
             lists.put(

@@ -53,7 +53,9 @@ class Scan(Engine):
         self, job: core.Job[Any], count: int, work: Workload, budget: int, guessing: int
     ) -> Run:
         # Rows that do not fit the cache need more queries to share each trip to memory.
-        most = 96 if self._count * self._row_bytes() < 2**23 else 384
+        # So do queries that leave the scan early, or the last few would each have a tile alone.
+        stops_early = job.request.collector.enough < self._count
+        most = 96 if self._count * self._row_bytes() < 2**23 and not stops_early else 384
         blocks = self._blocks(most, budget, guessing)
         cycles = self._query_cycles(work)
         return plan_run(count, job.threads, cycles, blocks, budget, guessing, splittable=True)
