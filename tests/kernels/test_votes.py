@@ -7,6 +7,7 @@ from direct import backends
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fastnn
 from fastnn._backends.native import dense, votes
 from fastnn._contract.metric import as_metric
 from fastnn._search.exact_index import ExactIndex
@@ -68,3 +69,23 @@ def test_the_planner_stops_votes_early_only_where_one_class_dominates(backend, r
         classes = (rng.random(30_000) < rival_share).astype(np.int64)
         keys = index.nearest(points[:400], 5, classes=classes).keys
         assert (np.mean(keys == 0) > 0.9) == is_used
+
+
+@pytest.mark.parametrize("k", [1, 4, 5])
+@pytest.mark.parametrize("scale", [False, True])
+def test_the_functions_give_the_labels_of_the_full_lists(backend, always, rng, k, scale):
+    rows = np.round(rng.normal(size=(2400, 4)), 1)
+    labels = np.where(rows[:, 0] + rng.normal(size=2400) > 2, rng.choice(["a", "z"], 2400), "m")
+    labels[:2] = "b"  # a class smaller than k
+    training, test = (rows[:1200], labels[:1200]), rows[1200:]
+
+    def answers():
+        accuracy = fastnn.n_validator(
+            (rows, labels), 2, fastnn.nn_classify, k, scale=scale, random_state=0
+        )
+        return fastnn.nn_classify(training, test, k, scale=scale).tolist(), accuracy
+
+    found = answers()
+    with fastnn.use_backend("numpy"):  # which always makes full lists
+        assert found == answers()
+    assert scale or found[0][:300] == oracle.classify(*training, test[:300], k)

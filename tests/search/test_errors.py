@@ -35,8 +35,9 @@ ROWS = [[0.0, 1.0], [2.0, 3.0], [4.0, 5.0]]
 def test_bad_data(data, message):
     with pytest.raises(ValueError, match=message):
         fastnn.search(data, [[0, 0]])
-    with pytest.raises(ValueError, match=message):
-        fastnn.Index(data)
+    if getattr(data, "shape", None) != (0, 2):  # which is an index to add to
+        with pytest.raises(ValueError, match=message):
+            fastnn.Index(data)
 
 
 @pytest.mark.parametrize(

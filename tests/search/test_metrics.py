@@ -186,3 +186,14 @@ def test_harmless_underflow_does_not_trip_np_seterr(backend, rng, metric):
     with np.errstate(all="raise"):
         found = fastnn.search(rows, rows[:300], 3, metric=metric)
     oracle.assert_same([part[:20] for part in found], oracle.search(rows, rows[:20], 3, metric))
+
+
+def test_places_named_in_the_wrong_order_are_refused():
+    pd = pytest.importorskip("pandas")
+    places = pd.DataFrame({"lon": [0.19, 0.32], "lat": [1.05, 1.04]})
+    index = fastnn.Index(places.to_numpy(), metric="haversine")
+    for call in index.search, index.add, lambda rows: fastnn.Index(rows, metric="haversine"):
+        with pytest.raises(ValueError, match="lon"):
+            call(places)
+    with pytest.raises(ValueError, match="lon"):
+        fastnn.search(places, None, metric="haversine")

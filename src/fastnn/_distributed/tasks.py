@@ -9,8 +9,11 @@ import numpy as np
 
 from fastnn._backends.registry import current_backend, use_backend
 from fastnn._base.types import Array, Floats, Ints
+from fastnn._contract.collector import Result
 from fastnn._contract.merge import merge
+from fastnn._contract.request import Request
 from fastnn._contract.results import NO_ROW, NeighborLists
+from fastnn._contract.shards import Shard, search_shards
 from fastnn._inputs.features import as_queries, slices
 from fastnn._inputs.labelled import as_labels, as_targets, encode
 from fastnn._learn import scaling
@@ -29,6 +32,14 @@ class Lists(NamedTuple):
     """NaN pads a short list, since a real row's key may be infinite."""
     values: Array
     """The rows' numbers, or their labels: these travel with the keys, so no task needs them all."""
+
+
+class _Block(ExactIndex):
+    """A block of the training rows, which answers under their numbers in the whole array."""
+
+    def search(self, request: Request[Result]) -> Result:
+        numbers = range(self.first_row, self.first_row + self.size)
+        return search_shards(request, [Shard(numbers, super().search)])
 
 
 @dataclass(frozen=True)
@@ -62,17 +73,18 @@ class Job:
             queries = self._checked(queries, self.names[1], first_query)
             if scaler is not None:
                 rows, queries = scaler(rows), scaler(queries)
-            index = ExactIndex(
+            index = _Block(
                 rows,
                 model.metric,
                 name=self.names[0],
+                first_row=first_row,
                 algorithm=self.algorithm,
                 threads=model.threads,
                 reused=model.progress,
             )
         skip = None
         if self.own_rows:
-            skip = (own_rows(len(queries)) + (first_query - first_row)).clip(0, len(rows))
+            skip = own_rows(len(queries)) + first_query
             if first_query == first_row and len(queries) == len(rows):
                 queries = rows  # a block against itself can use symmetry
         keys, found = index.nearest(
@@ -80,13 +92,13 @@ class Job:
         )
         keys[found == NO_ROW] = np.nan
         if labels is None:
-            return Lists(keys, found + first_row)
+            return Lists(keys, found)
         labels = as_labels(labels, len(rows), self.names[0], first_row)
         if self.regress:
             labels = as_targets(labels, self.names[0], first_row)
         elif self.checks_classes and first_query == 0:
             check_classes(labels, self.names[0], "use nn_regress", held_out=False)
-        return Lists(keys, labels[found])
+        return Lists(keys, labels.take(found - first_row, mode="clip"))
 
     def merge(self, parts: list[Lists]) -> Lists:
         """`parts` come in the order of their rows, so a place among them breaks ties as a row."""

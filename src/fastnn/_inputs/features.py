@@ -1,12 +1,13 @@
 """Turning what users pass as features into a matrix that a backend can read."""
 
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastnn._base.slicing import slices as slices
 from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import LARGEST, Backend
 from fastnn._contract.csr import Csr
@@ -51,12 +52,6 @@ class LazyRows:
 
 
 Matrix: TypeAlias = Array | LazyRows | Csr
-
-
-def slices(count: int, size: int) -> Iterator[slice]:
-    """Consecutive slices of at most `size` that cover `count` items."""
-    size = max(1, size)
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def is_streamed(array: Array) -> bool:
@@ -121,12 +116,15 @@ def check_values(
     threads: int,
     first_row: int = 0,
     allow_nan: bool = False,
-) -> bool:
-    """Refuse NaN, infinity and huge values. Return whether any value is tiny."""
+) -> None:
     values = matrix.values[:, None] if isinstance(matrix, Csr) else matrix
-    unusable, tiny = backend.check_values(values, threads, allow_nan)
-    if not unusable:
-        return tiny
+    if backend.check_values(values, threads, allow_nan)[0]:
+        raise unusable_value(matrix, name, first_row, allow_nan)
+
+
+def unusable_value(matrix: Array | Csr, name: str, first_row: int, allow_nan: bool) -> ValueError:
+    """The error for the first NaN, infinity or huge value of a matrix that has one."""
+    values = matrix.values[:, None] if isinstance(matrix, Csr) else matrix
     usable = np.abs(values) <= np.float64(LARGEST)
     if allow_nan:
         usable |= np.isnan(values)
@@ -136,11 +134,11 @@ def check_values(
         row, column = matrix.entry_rows()[row], matrix.columns[row]
     place = f"at row {first_row + row}, column {column}"
     if np.isfinite(value):
-        raise ValueError(
+        return ValueError(
             f"{name} has {value:g} {place}: squares of values beyond {LARGEST:g} overflow "
             "float64; rescale the features"
         )
-    raise _not_finite(value, name, place)
+    return _not_finite(value, name, place)
 
 
 def _not_finite(value: float, name: str, place: str) -> ValueError:
@@ -193,12 +191,14 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
         )
     if array.shape[1] > MAX_FEATURES:
         raise _too_wide(name, f"{array.shape[1]:,} features")
-    if is_streamed(array):
+    if array.size > CHUNK_ELEMENTS and is_streamed(array):
         return LazyRows(array, name)
     if not isinstance(values, np.ndarray) and may_have_rounded(array):
         # Beside floats, the integers of a list have already been rounded.
         refuse_rounded(np.asarray(values, dtype=object).reshape(array.shape), array, name)
-    return _readable(array, name)
+    flags = array.flags
+    is_ready = array.dtype in _NATIVE and flags.aligned and array.strides[1] == array.itemsize
+    return array if is_ready else _readable(array, name)
 
 
 def _from_scipy(values: Any, name: str) -> Csr:

@@ -11,13 +11,15 @@ import numpy as np
 
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.results import NeighborLists
-from fastnn._inputs.features import Matrix
+from fastnn._inputs.features import LazyRows, Matrix
 from fastnn._inputs.labelled import encode
 from fastnn._learn.classes import class_weights_by_size
 from fastnn._learn.folds import Folds
 from fastnn._learn.held_out import held_out_neighbours, held_out_votes
 from fastnn._learn.model import Model
 from fastnn._learn.voting import Votes, mean_target, vote
+
+_MIN_ROWS_TO_STOP_EARLY = 1000
 
 
 class Classes(NamedTuple):
@@ -29,9 +31,19 @@ class Classes(NamedTuple):
 
 def classify(model: Model, rows: Matrix, labels: Array, test: Matrix | Folds, k: int) -> Array:
     """Each query's label. Every classification on one machine that needs no more comes here."""
-    if model.class_weight is None:
+    queries = len(test.order if isinstance(test, Folds) else test)
+    # Knowing the classes lets a search stop once a vote is certain. They take time to number,
+    # though, and with k = 1 they need not even have an order.
+    is_long = min(queries, len(rows)) >= _MIN_ROWS_TO_STOP_EARLY and not isinstance(rows, LazyRows)
+    may_stop_early = is_long and model.weights == "uniform" and (k > 1 or labels.dtype != object)
+    if model.class_weight is not None:
+        classes, votes = class_votes(model, rows, labels, test, k)
+    elif may_stop_early:
+        classes, codes = encode(labels)
+        lists = _neighbours(model, rows, test, k, codes)
+        votes = Votes(codes[lists.rows], len(classes), model.weights_of(lists))
+    else:
         return winners(model, labels, _neighbours(model, rows, test, k))
-    classes, votes = class_votes(model, rows, labels, test, k)
     found: Array = classes[votes.winners()]
     return found
 
@@ -67,10 +79,12 @@ def means(model: Model, targets: Array, lists: NeighborLists) -> Floats:
     return mean_target(targets[lists.rows], model.weights_of(lists))
 
 
-def _neighbours(model: Model, rows: Matrix, test: Matrix | Folds, k: int) -> NeighborLists:
+def _neighbours(
+    model: Model, rows: Matrix, test: Matrix | Folds, k: int, classes: Ints | None = None
+) -> NeighborLists:
     if isinstance(test, Folds):
-        return held_out_neighbours(rows, test, k, model)
-    return model.nearest(rows, test, k)
+        return held_out_neighbours(rows, test, k, model, classes)
+    return model.nearest(rows, test, k, classes=classes)
 
 
 def _votes(model: Model, classes: Classes, codes: Ints, lists: NeighborLists) -> Votes:

@@ -18,10 +18,13 @@ _MAX_SMALL_FOLD = 64
 _MIN_ROWS_FOR_PROGRESS = 500
 
 
-def held_out_neighbours(rows: Matrix, folds: Folds, k: int, model: Model) -> NeighborLists:
+def held_out_neighbours(
+    rows: Matrix, folds: Folds, k: int, model: Model, classes: Ints | None = None
+) -> NeighborLists:
     """For each row of `folds.order`, what a search of its fold's training rows would give.
 
     With uniform weights, which need only the order of the neighbours, the keys may be estimates.
+    `classes` are as in `Model.nearest`.
     """
     count = len(folds.order)
     refuse_huge_output(count * k)
@@ -32,13 +35,13 @@ def held_out_neighbours(rows: Matrix, folds: Folds, k: int, model: Model) -> Nei
         if rescaled_folds.suits(rows, folds, model.metric):
             assert isinstance(rows, np.ndarray)
             pending = rescaled_folds.fill(rows, folds, model, lists)
-        _search_by_fold(rows, folds, model, pending, lists)
+        _search_by_fold(rows, folds, model, pending, lists, classes)
         return lists
     if folds.given is None:
-        return _one_search(rows, folds, k, model)
+        return _one_search(rows, folds, k, model, classes)
     ascending = np.array([training is None for training in folds.given])
     if ascending.all() and (folds.order[1:] > folds.order[:-1]).all():
-        return _one_search(rows, folds, k, model)
+        return _one_search(rows, folds, k, model, classes)
     return _with_ties_settled(rows, folds, k, model, ascending.repeat(folds.sizes))
 
 
@@ -72,10 +75,13 @@ def _count_in_own_fold(codes: Ints, classes: int, folds: Folds, offered: Ints) -
     return np.bincount(places[:, 0], minlength=places.max() + 1)[places[:, 1:]]
 
 
-def _one_search(rows: Matrix, folds: Folds, k: int, model: Model) -> NeighborLists:
+def _one_search(
+    rows: Matrix, folds: Folds, k: int, model: Model, classes: Ints | None = None
+) -> NeighborLists:
     """In `folds.order`, a fold is a range of rows to skip. Ties follow that order."""
     skip = np.column_stack([folds.edges[:-1], folds.edges[1:]]).repeat(folds.sizes, axis=0)
-    keys, places = model.nearest(rows[folds.order], None, k, skip)
+    classes = None if classes is None else classes[folds.order]
+    keys, places = model.nearest(rows[folds.order], None, k, skip, classes)
     return NeighborLists(keys, folds.order[places])
 
 
@@ -118,7 +124,12 @@ def _search_past_own_fold(
 
 
 def _search_by_fold(
-    rows: Matrix, folds: Folds, model: Model, chosen: Array, lists: NeighborLists
+    rows: Matrix,
+    folds: Folds,
+    model: Model,
+    chosen: Array,
+    lists: NeighborLists,
+    classes: Ints | None = None,
 ) -> None:
     """Fill the lists of the `chosen` rows of `folds.order`, by a search for each fold."""
     if folds.edges[1] < _MIN_ROWS_FOR_PROGRESS:  # each search has a bar of its own
@@ -127,6 +138,9 @@ def _search_by_fold(
         begin, end = folds.edges[fold : fold + 2]
         queries, training = begin + np.flatnonzero(chosen[begin:end]), folds.training(fold)
         keys, places = model.nearest(
-            rows[training], rows[folds.order[queries]], lists.rows.shape[1]
+            rows[training],
+            rows[folds.order[queries]],
+            lists.rows.shape[1],
+            classes=None if classes is None else classes[training],
         )
         lists.put(queries, NeighborLists(keys, training[places]))

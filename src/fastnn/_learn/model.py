@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import one_of
 from fastnn._base.types import Floats, Ints
+from fastnn._contract.collector import Nearest
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric, as_metric
 from fastnn._contract.results import NeighborLists
@@ -32,9 +33,17 @@ class Model(NamedTuple):
     progress: bool = False
 
     def nearest(
-        self, training: Matrix, test: Matrix | None, k: int, skip: Ints | None = None
+        self,
+        training: Matrix,
+        test: Matrix | None,
+        k: int,
+        skip: Ints | None = None,
+        classes: Ints | None = None,
     ) -> NeighborLists:
-        """With `test` None, the training rows are the queries, and each pair is measured once."""
+        """With `test` None, the training rows are the queries, and each pair is measured once.
+
+        With the rows' `classes`, the lists are good only for a vote with uniform weights.
+        """
         if self.scale:
             assert test is not None  # rows that are held out must play no part in the scaling
             training, test = standardised(training, test, self.metric.allows_nan)
@@ -42,7 +51,9 @@ class Model(NamedTuple):
             training, self.metric, name="training", threads=self.threads, reused=self.progress
         )
         queries = index.rows if test is None else test
-        return index.nearest(queries, k, name="test", skip=skip, progress=self.progress)
+        return index.collect(
+            queries, Nearest(k), name="test", skip=skip, classes=classes, progress=self.progress
+        )
 
     def weights_of(self, lists: NeighborLists) -> Floats | None:
         """Overwrites the keys of `lists`."""

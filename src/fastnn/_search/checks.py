@@ -14,7 +14,7 @@ from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request, Searcher
 from fastnn._contract.results import NeighborLists
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import check_values
+from fastnn._inputs.features import unusable_value
 
 _UNDERFLOWED = (TINY * 2.0**-53) ** 2  # only a key below this can have lost digits to underflow
 
@@ -33,7 +33,7 @@ def check_rows(
     values = rows.values[:, None] if isinstance(rows, Csr) else rows
     is_unusable, has_tiny = backend.check_values(values, threads, metric.allows_nan)
     if is_unusable:
-        check_values(rows, name, backend, threads, first_row, metric.allows_nan)
+        raise unusable_value(rows, name, first_row, metric.allows_nan)
     if metric.check:
         metric.check(rows, name, first_row)
     return has_tiny

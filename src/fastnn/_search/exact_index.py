@@ -64,7 +64,7 @@ class ExactIndex(Searchable):
         if isinstance(rows, np.ndarray) and len(rows) > MOST_ROWS_AT_ONCE:
             rows = LazyRows(rows, name)
         self.rows, self.size, self.metric = rows, rows.shape[0], metric
-        self.algorithm = algorithm
+        self.algorithm, self.first_row = algorithm, first_row
         self.threads = None if threads is None else as_threads(threads)
         self.backend = backend = backend or current_backend()
         self.setup = Setup(metric, backend, algorithm, self.threads, reused, overlapping_only)

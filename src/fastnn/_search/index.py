@@ -82,17 +82,17 @@ def search(
     >>> fastnn.search([[0, 0], [3, 4], [6, 8]], [[6, 8]], k=2)
     Neighbors(distances=array([[0., 5.]]), indices=array([[2, 1]]))
     """
-    rows, names = as_training(data, "data"), column_names(data)
-    index = ExactIndex(
-        rows, as_metric(metric, p), algorithm=algorithm, threads=threads, reused=progress
-    )
+    measure = as_metric(metric, p)
+    rows = as_training(data, "data", measure)
+    index = ExactIndex(rows, measure, algorithm=algorithm, threads=threads, reused=progress)
     k = neighbour_count(k, index.size - (queries is None))
     if queries is not None:
-        queries = queries if names is None else in_training_order(queries, "queries", names)
-        queries = as_queries(queries, "queries", rows.shape[1])
+        if rows is not data:  # which may then have named columns
+            queries = in_training_order(queries, "queries", column_names(data))
+        queries = as_queries(queries, "queries", rows.shape[1], metric=measure)
     with default_float_mode():
         keys, found = index.collect(queries, Nearest(k), progress=progress)
-        return Neighbors(index.metric.report(keys), found)
+        return Neighbors(measure.report(keys), found)
 
 
 class Index:
@@ -135,11 +135,15 @@ class Index:
     ) -> None:
         shape: Any = getattr(data, "shape", ())
         is_empty = len(shape) == 2 and shape[0] == 0 < shape[1]
-        rows = as_queries(data, "data", shape[1]) if is_empty else as_training(data, "data")
+        measure = as_metric(metric, p)
+        if is_empty:
+            rows = as_queries(data, "data", shape[1], metric=measure)
+        else:
+            rows = as_training(data, "data", measure)
         if copy and not isinstance(rows, Csr):  # sparse rows were copied by their conversion
             rows = np.array(rows[:], order="C")
         algorithm = one_of(algorithm, "algorithm", ALGORITHMS)
-        setup = Setup(as_metric(metric, p), current_backend(), algorithm, as_threads(threads))
+        setup = Setup(measure, current_backend(), algorithm, as_threads(threads))
         self._hold(Snapshot.of(setup, rows, borrowed=not copy), column_names(data))
 
     @property
@@ -427,7 +431,8 @@ class Index:
 
     def _as_rows(self, values: Any, name: str) -> Matrix:
         values = values if self._names is None else in_training_order(values, name, self._names)
-        return as_queries(values, name, self._snapshot.empty.shape[1])
+        snapshot = self._snapshot
+        return as_queries(values, name, snapshot.empty.shape[1], metric=snapshot.setup.metric)
 
 
 def _mask(snapshot: Snapshot, where: Any) -> Array | None:
