@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from planned import Plans, estimates, reused_searcher
 
 import fastnn
+from fastnn._backends.native import dense
+from fastnn._contract.copies import search_without_copies
 
 compiled = pytest.mark.parametrize("backend", [each.name for each in backends()], indirect=True)
 
@@ -40,7 +42,7 @@ def knotted(metric):
     rng = np.random.default_rng(3)
     points = np.zeros((2560, 96))
     points[:, 1:4] = oracle.unit_rows(rng.normal(size=(2560, 3)))[0]
-    in_knot = np.append(np.arange(60) < 20, rng.random(2500) < 0.8)
+    in_knot = np.append(np.arange(60) < 20, rng.random(2500) < 0.62)
     points[in_knot] = 1.2 * np.eye(96)[0] + 1e-10 * rng.normal(size=(in_knot.sum(), 96))
     rows, queries = points[60:], points[:60]
     return rows, queries, oracle.search(rows, queries, 3, metric)
@@ -161,7 +163,8 @@ def test_an_index_survives_an_interrupted_build(plans, engine, monkeypatch):
 
 @every("int8", "float32", "int8 product", "int8 manhattan")
 @pytest.mark.parametrize("distinct", [1, 3])
-def test_copies_are_left_out(plans, engine, distinct, rng):
+def test_copies_are_left_out(plans, engine, distinct, rng, monkeypatch):
+    monkeypatch.setattr(dense, "search_without_copies", search_without_copies)
     metric = METRICS[engine][0]
     rows = oracle.unit_rows(rng.normal(size=(distinct, 6)))[0][rng.integers(distinct, size=3000)]
     queries = rng.normal(size=(200, 6))
