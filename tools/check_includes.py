@@ -6,7 +6,7 @@ from pathlib import Path
 
 CSRC = Path(__file__).resolve().parent.parent / "csrc"
 LAYERS = ["base", "collect", "metrics", "screen", "tree", "engines", "isa"]
-STANDALONE = "text"
+STANDALONE = ["learn", "text"]
 INTERFACE = CSRC / "fastnn.h"
 
 
@@ -25,7 +25,7 @@ def may_include(user: str, used: str) -> bool:
 
 
 def faults(source: Path) -> list[str]:
-    if layer(source) not in [*LAYERS, STANDALONE]:
+    if layer(source) not in [*LAYERS, *STANDALONE]:
         return ["is in a folder that has no place in the order"]
     found = []
     for name in re.findall(r'(?m)^\s*#\s*include\s*"(.+?)"', source.read_text(encoding="utf-8")):
@@ -40,4 +40,6 @@ if __name__ == "__main__":
     sources = sorted(path for path in CSRC.rglob("*") if path.suffix in (".h", ".hpp", ".cpp"))
     lines = [f"{path.relative_to(CSRC.parent)} {each}" for path in sources for each in faults(path)]
     if lines:
-        sys.exit("\n".join([*lines, f"The order is {', '.join(LAYERS)}; {STANDALONE} is apart."]))
+        sys.exit(
+            "\n".join([*lines, f"The order is {', '.join(LAYERS)}; {STANDALONE} stand apart."])
+        )

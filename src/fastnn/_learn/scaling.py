@@ -14,6 +14,7 @@ from fastnn._backends.registry import current_backend
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.csr import Csr, starts_of
 from fastnn._inputs.features import LazyRows, Matrix, check_values, slices
+from fastnn._learn import loops
 
 # Below this, the squares that make up a deviation lose digits to underflow.
 _MIN_DEVIATION = 1e-150
@@ -25,9 +26,7 @@ def block_rows(width: int) -> int:
 
 
 def column_sums(block: Array, allow_nan: bool = False) -> Floats:
-    values = _without_nan(block) if allow_nan else block
-    sums: Floats = np.ascontiguousarray(values, dtype=np.float64).sum(axis=0)
-    return sums
+    return loops.column_sums(_filled(block, 0.0) if allow_nan else block)
 
 
 def deviation_sums(block: Array, mean: Floats, allow_nan: bool = False) -> Floats:
@@ -36,13 +35,8 @@ def deviation_sums(block: Array, mean: Floats, allow_nan: bool = False) -> Float
     The first three are of the deviations from `mean`, of their absolute values and of their
     squares. The last is positive if the column has a value other than 0 and 1.
     """
-    deviations = np.subtract(block, mean, order="C")
-    if allow_nan:
-        deviations = _without_nan(deviations)
-    linear = deviations.sum(axis=0)
-    absolute = np.abs(deviations, out=deviations).sum(axis=0)
-    squares = np.square(deviations, out=deviations).sum(axis=0)
-    return np.stack([linear, absolute, squares, ~indicator_columns(block)])
+    sums = loops.deviation_sums(_filled(block, mean) if allow_nan else block, mean)
+    return np.concatenate([sums, ~indicator_columns(block)[None]])
 
 
 def mean_of(sums: Iterable[Floats], count: int | Ints) -> Floats:
@@ -103,9 +97,7 @@ class Scaler(NamedTuple):
         return not self.mean.any() and bool((self.deviation == 1).all())
 
     def __call__(self, block: Array) -> Array:
-        scaled: Array = np.subtract(block, self.mean, order="C")
-        scaled /= self.deviation
-        return scaled
+        return loops.standardise(block, self.mean, self.deviation)
 
 
 def standardised(training: Matrix, test: Matrix, allow_nan: bool) -> tuple[Matrix, Matrix]:
@@ -168,5 +160,5 @@ def _scaled_sparse(rows: Csr, scaler: Scaler) -> Csr:
     return Csr(starts, columns[order], values[order], rows.width)
 
 
-def _without_nan(block: Array) -> Array:
-    return np.where(np.isnan(block), 0, block) if block.dtype.kind == "f" else block
+def _filled(block: Array, fill: Floats | float) -> Array:
+    return np.where(np.isnan(block), fill, block) if block.dtype.kind == "f" else block
