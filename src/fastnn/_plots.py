@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _GRID = 400
 _MAX_CLASSES = 10
+_MAX_BARS = 25
+_MAX_NAME_LENGTH = 32
 _MARKERS = "o^sDvP*X<>"
 
 
@@ -141,6 +143,61 @@ def k_curve(tuning: Tuning, *, ax: "Axes | None" = None) -> "Axes":
     _name_axes(ax, "Neighbours, k", scoring.heading)
     ax.legend()
     return ax
+
+
+def feature_importances(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw a bar for each column that a self-tuning model uses, the most important first.
+
+    Parameters
+    ----------
+    model : KNeighborsClassifierCV or KNeighborsRegressorCV
+        Fitted. Beyond 25 columns, the least important share one bar.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> abalone = fastnn.datasets.load_abalone()[:300]
+    >>> model = fastnn.KNeighborsRegressorCV().fit(abalone[:, :-1], abalone[:, -1])
+    >>> len(fastnn.plot.feature_importances(model).patches)
+    10
+    """
+    if not hasattr(model, "feature_importances_"):
+        raise TypeError(
+            "model must be a KNeighborsClassifierCV or KNeighborsRegressorCV that has been fitted, "
+            f"not {model!r:.60}"
+        )
+    shares = np.asarray(model.feature_importances_)
+    names = list(getattr(model, "feature_names_in_", (f"x{i}" for i in range(len(shares)))))
+    used = [i for i, name in enumerate(names) if name not in getattr(model, "left_out_", ())]
+    return draw_importances([names[i] for i in used], shares[used], ax)
+
+
+def draw_importances(names: list[str], shares: Floats, ax: "Axes | None") -> "Axes":
+    order = np.argsort(-shares, kind="stable").tolist()
+    shown = order if len(order) <= _MAX_BARS else order[: _MAX_BARS - 1]
+    labels, widths = [_shortened(printable(names[i])) for i in shown], shares[shown].tolist()
+    colours = ["C0"] * len(shown)
+    if rest := order[len(shown) :]:
+        labels.append(f"{len(rest)} others")
+        widths.append(shares[rest].sum())
+        colours.append("0.7")
+
+    ax = _axes(ax)
+    ax.barh(range(len(widths)), widths, color=colours)
+    ax.set_yticks(range(len(widths)), labels, parse_math=False)
+    ax.set_ylim(len(widths) - 0.4, -0.6)
+    ax.set_xlabel("Share of the distance between rows")
+    return ax
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _MAX_NAME_LENGTH else name[: _MAX_NAME_LENGTH - 1] + "…"
 
 
 def regression(

@@ -122,3 +122,21 @@ def test_the_k_curve_keeps_the_sign_of_r2(rng):
     ax = fastnn.plot.k_curve(tuning)
     assert (ax.get_ylabel(), ax.lines[0].get_ydata().tolist()) == ("R²", tuning.mean.tolist())
     assert tuning.mean.max() < 0
+
+
+def test_feature_importances(rng):
+    pd = pytest.importorskip("pandas")
+    pytest.importorskip("sklearn")
+    X = pd.DataFrame(rng.normal(size=(120, 30))).add_prefix("$f_").assign(id=range(120))
+    model = fastnn.KNeighborsRegressorCV()
+    with pytest.raises(TypeError, match="has been fitted"):
+        fastnn.plot.feature_importances(model)
+    ax = fastnn.plot.feature_importances(model.fit(X, X["$f_7"]))
+    ax.figure.canvas.draw()
+    names, widths = (
+        [t.get_text() for t in ax.get_yticklabels()],
+        [b.get_width() for b in ax.patches],
+    )
+    assert (names[0], names[-1], len(names)) == ("$f_7", "6 others", 25)
+    assert widths[:24] == sorted(model.feature_importances_, reverse=True)[:24]
+    assert sum(widths) == pytest.approx(1)

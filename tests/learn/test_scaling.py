@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fastnn
 from fastnn._inputs import features
-from fastnn._search.exact_index import ExactIndex
+from fastnn._learn.model import Model
 
 
 def scaled(training, test):
@@ -126,10 +126,8 @@ def test_many_folds_equal_scaling_each_alone(backend, seed, kind, metric, weight
 
 @pytest.mark.parametrize("kind", ["plain", "copies"])
 def test_leave_one_out_takes_few_searches(rng, monkeypatch, kind):
-    searches, nearest = [], ExactIndex.nearest
-    monkeypatch.setattr(
-        ExactIndex, "nearest", lambda *a, **k: searches.append(1) or nearest(*a, **k)
-    )
+    searches, nearest = [], Model.nearest
+    monkeypatch.setattr(Model, "nearest", lambda *a, **k: searches.append(1) or nearest(*a, **k))
     X = awkward_rows(rng, kind, 600)
     fastnn.tune_k(X, rng.integers(0, 2, 600), cv="loo", scale=True)
-    assert len(searches) <= 11
+    assert 1 <= len(searches) <= 11

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import fastnn
 from fastnn._learn.folds import Folds
-from fastnn._search.exact_index import ExactIndex
+from fastnn._learn.model import Model
 
 KS = [1, 2, 7, 4]
 FOR_CLASSES = ["accuracy", "balanced_accuracy", "f1_macro", "roc_auc"]
@@ -28,13 +28,13 @@ def selection():
 @pytest.fixture
 def searches(monkeypatch):
     """The number of queries of each search."""
-    counts, nearest = [], ExactIndex.nearest
+    counts, nearest = [], Model.nearest
 
-    def counted(self, queries, *args, **kwargs):
-        counts.append(len(queries))
-        return nearest(self, queries, *args, **kwargs)
+    def counted(self, training, test, *args, **kwargs):
+        counts.append(len(training if test is None else test))
+        return nearest(self, training, test, *args, **kwargs)
 
-    monkeypatch.setattr(ExactIndex, "nearest", counted)
+    monkeypatch.setattr(Model, "nearest", counted)
     return counts
 
 

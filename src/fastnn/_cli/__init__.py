@@ -7,8 +7,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from fastnn._cli.arguments import UsageError, parser
-from fastnn._cli.output import note
+from fastnn._cli.arguments import parser
+from fastnn._cli.output import UsageError, note
 from fastnn._cli.run import execute
 
 __all__ = ["main"]

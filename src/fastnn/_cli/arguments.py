@@ -7,17 +7,25 @@ from typing import Any, NoReturn
 
 import fastnn
 from fastnn._cli.demo import demo
+from fastnn._cli.fit import fit
+from fastnn._cli.output import UsageError
 from fastnn._cli.predict import predict
 from fastnn._cli.run import prepare
 from fastnn._cli.similar import similar
 from fastnn._cli.validate import validate
 from fastnn._contract.metric import METRIC_NAMES
+from fastnn._learn.auto.options import METRICS
+from fastnn._learn.loops import KERNELS
 from fastnn._learn.scoring import SCORINGS
 from fastnn._learn.voting import WEIGHTS
 
 
-class UsageError(ValueError):
-    """Flags that do not parse."""
+class _Given(argparse.Action):
+    """Stores a value, and notes in `given` that it is the user's rather than the default."""
+
+    def __call__(self, _: Any, options: Any, value: Any, flag: str | None = None) -> None:
+        setattr(options, self.dest, value)
+        options.given = options.given | {self.dest}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,24 +37,47 @@ def parser() -> argparse.ArgumentParser:
     main = _Parser(prog="fastnn", description="Exact nearest neighbours, fast.")
     main.add_argument("--version", action="version", version=f"fastnn {fastnn.__version__}")
     commands = main.add_subparsers(
-        required=True, metavar="{validate,predict,similar,run,demo,info}"
+        required=True, metavar="{validate,fit,predict,similar,run,demo,info}"
     )
 
     def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> Any:
         sub = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
-        sub.set_defaults(run=run)
+        sub.set_defaults(run=run, given=frozenset())
         return sub
 
     data_help = "a data file, or wdbc, landsat, abalone or gaussians"
     sub = command("validate", validate, "cross-validate on a data file, and find the best k")
     sub.add_argument("data", metavar="DATA", help=data_help)
+    text = "test the model of `fastnn fit`, tuned afresh in each fold"
+    sub.add_argument("--auto", action="store_true", help=text)
     _add_model(sub)
     sub.add_argument("--plot", metavar="FILE", help="draw the score against k (default -k: 1-25)")
     _add_reading(sub.add_argument_group("reading DATA"), "")
 
+    sub = command("fit", fit, "tune a model on a data file, and save it")
+    sub.add_argument("data", metavar="DATA", help=data_help)
+    add = sub.add_argument
+    add("-o", "--output", metavar="MODEL", required=True, help="the file to write")
+    add("--plot", metavar="FILE", help="draw the importance of each column")
+    add("-k", type=_ks, help="neighbours to choose among, such as 5 or 1-25 (default: tuned)")
+    for flag, names in {"--metric": METRICS[:4], "--weights": KERNELS}.items():
+        text = f"{', '.join(names)} (default: tuned)"
+        add(flag, action=_Given, choices=names, metavar="NAME", help=text)
+    _add_task(sub, "the Brier score")
+    sub.set_defaults(degrees=False)
+    _add_reading(sub.add_argument_group("reading DATA"), "")
+
     sub = command("predict", predict, "label the rows of TEST by their neighbours in TRAIN")
+    sub.usage = "%(prog)s TRAIN TEST [flags]\n       %(prog)s --model MODEL TEST [flags]"
     sub.add_argument("data", metavar="TRAIN", help=data_help)
-    sub.add_argument("test", metavar="TEST", help="a file with the same columns; labels optional")
+    # With nargs="?", a flag between the two names would leave the second one unread.
+    text = "a file with the same columns; labels optional"
+    sub.add_argument("test", metavar="TEST", help=text).required = False
+    sub.add_argument("--model", metavar="MODEL", help="from `fastnn fit`, in place of TRAIN")
+    text = "with --model: list each row's neighbours, and their shares of the vote"
+    sub.add_argument("--explain", action="store_true", help=text)
+    text = "with --model, for numbers: add a range with this coverage, such as 0.9"
+    sub.add_argument("--interval", type=_share, metavar="P", help=text)
     sub.add_argument("-o", "--output", metavar="FILE", help="write here (default: standard output)")
     sub.add_argument("--proba", action="store_true", help="add each class's share of the vote")
     sub.add_argument("--id", type=_column, metavar="C", help="copy this column of TEST, as text")
@@ -79,16 +110,30 @@ def parser() -> argparse.ArgumentParser:
 def _add_model(sub: argparse.ArgumentParser) -> None:
     add = sub.add_argument
     add("-k", type=_ks, help="neighbours: 1 (the default), or several to compare: 1-25 or 1,3,5")
-    add("--folds", type=_at_least(2), default=5, metavar="N", help="default: 5")
-    add("--seed", type=_at_least(0), default=0, metavar="N", help="of the shuffle (default: 0)")
-    add("--group", type=_column, metavar="C", help="rows alike in this column share a fold")
-    text = f"{', '.join(SCORINGS)} (default: accuracy, or neg_mean_squared_error)"
-    add("--scoring", choices=SCORINGS, metavar="NAME", help=text)
+    add("--folds", type=_at_least(2), action=_Given, default=5, metavar="N", help="default: 5")
     add("--scale", action="store_true", help="standardise the features")
     text = f"{', '.join(METRIC_NAMES)} (default: euclidean); nan_euclidean allows missing values"
-    add("--metric", choices=METRIC_NAMES, default="euclidean", metavar="NAME", help=text)
+    add(
+        "--metric",
+        action=_Given,
+        choices=METRIC_NAMES,
+        default="euclidean",
+        metavar="NAME",
+        help=text,
+    )
     add("--degrees", action="store_true", help="for haversine: places are in degrees, not radians")
-    add("--weights", choices=WEIGHTS, default="uniform", help="of neighbours (default: uniform)")
+    text = "of neighbours (default: uniform)"
+    add("--weights", action=_Given, choices=WEIGHTS, default="uniform", help=text)
+    _add_task(sub, "accuracy")
+
+
+def _add_task(sub: argparse.ArgumentParser, default_score: str) -> None:
+    add = sub.add_argument
+    text = "of the shuffle (default: 0)"
+    add("--seed", type=_at_least(0), action=_Given, default=0, metavar="N", help=text)
+    add("--group", type=_column, metavar="C", help="rows alike in this column share a fold")
+    text = f"{', '.join(SCORINGS)} (default: {default_score}, or neg_mean_squared_error)"
+    add("--scoring", choices=SCORINGS, metavar="NAME", help=text)
     text = "balanced, or weights for the classes' votes, such as yes=5,no=1"
     add("--class-weight", type=_class_weight, metavar="W", help=text)
     add("--regress", action="store_true", help="predict numbers rather than classes")
@@ -139,6 +184,12 @@ def _class_weight(text: str) -> str | dict[str, float]:
     if not weights or re.sub(entry, "", text):
         raise argparse.ArgumentTypeError(f"{text!r} is neither balanced nor like yes=5,no=1")
     return weights
+
+
+def _share(text: str) -> float:
+    if not re.fullmatch(r"0?\.\d{1,9}", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1, like 0.9")
+    return float(text)
 
 
 def _separator(text: str) -> str:

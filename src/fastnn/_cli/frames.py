@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastnn._base.extras import needs_extra
 from fastnn._base.types import Array
 from fastnn._cli.loading import load_test, load_training
 from fastnn._inputs.cells import MISSING, Text
@@ -30,7 +31,8 @@ class FileFrame(NamedTuple):
 
 def load_frame(options: Namespace) -> FileFrame:
     """The training file, with its missing values, identifiers and free text."""
-    import pandas
+    with needs_extra("tables", "The self-tuning model's command"):
+        import pandas
 
     table = load_training(options, lenient=True)
     origin = table._origin
@@ -46,7 +48,8 @@ def load_test_frame(
 
     `classes` is None for a regression. `record` is that of the model's training file, if any.
     """
-    import pandas
+    with needs_extra("tables", "The self-tuning model's command"):
+        import pandas
 
     fields = encoding.fields
     used = [position for position, field in enumerate(fields) if field.left_out is None]

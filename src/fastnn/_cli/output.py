@@ -1,5 +1,6 @@
 """Where the command's words and files go."""
 
+import contextlib
 import csv
 import importlib.util
 import io
@@ -8,7 +9,7 @@ import signal
 import sys
 import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,10 @@ from fastnn._inputs.cells import is_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class UsageError(ValueError):
+    """Flags that do not parse."""
 
 
 def note(text: str) -> None:
@@ -70,7 +75,14 @@ def as_csv(columns: list[list[Any]], decimal: str, for_terminal: bool) -> str:
 
 
 def write_file(path: Path, content: bytes) -> None:
-    """Whole or not at all. A signal that would end the process at once lets it clean up first."""
+    """Whole or not at all."""
+    with signals_exit(), replacing(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def signals_exit() -> Iterator[None]:
+    """A signal that would end the process at once lets it clean up first."""
     fatal = [
         number
         for number in signal.Signals
@@ -81,8 +93,7 @@ def write_file(path: Path, content: bytes) -> None:
     try:
         for number in fatal:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
-        with replacing(path) as file:
-            file.write(content)
+        yield
     finally:
         for number in fatal:
             signal.signal(number, signal.SIG_DFL)

@@ -25,7 +25,7 @@ def review(table: Table, regress: bool) -> Array:
     labels, origin = table.labels, table._origin
     assert labels is not None
     if not regress:
-        _review_classes(table, labels)
+        review_classes(table, labels)
     start = 0
     for field in origin.fields:
         column = table.features[:, start]
@@ -96,7 +96,7 @@ def account(table: Table) -> list[str]:
     ]
 
 
-def _review_classes(table: Table, labels: Array) -> None:
+def review_classes(table: Table, labels: Array) -> None:
     origin = table._origin
     text = [field for field in origin.fields if field.categories is not None]
     other = (

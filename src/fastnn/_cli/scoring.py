@@ -13,6 +13,7 @@ from fastnn._base.types import Array, Ints
 from fastnn._cli.loading import as_typed
 from fastnn._cli.output import note, shows_progress
 from fastnn._inputs.labelled import encode
+from fastnn._learn.classes import ClassWeight
 from fastnn._learn.folds import Folds
 from fastnn._learn.model import Model, as_model
 from fastnn._learn.scoring import SCORINGS, Scoring, UndefinedScoreError, default_scoring
@@ -51,8 +52,13 @@ def chosen_model(options: Namespace) -> Model:
 
 
 def with_class_weights(model: Model, table: Table, labels: Array, options: Namespace) -> Model:
+    return model._replace(class_weight=class_weight_of(table, labels, options))
+
+
+def class_weight_of(table: Table, labels: Array, options: Namespace) -> ClassWeight:
+    """The flag's value, with its texts turned into `labels`."""
     if not isinstance(options.class_weight, dict):
-        return model._replace(class_weight=options.class_weight)
+        return None if options.class_weight is None else "balanced"
     classes = encode(labels)[0].tolist()
     known = dict(zip(map(str, as_typed(table, classes)), classes, strict=True))
     weights: dict[Hashable, float] = {}
@@ -63,7 +69,7 @@ def with_class_weights(model: Model, table: Table, labels: Array, options: Names
                 f"the labels are {listed(list(map(quoted, known)))}"
             )
         weights[known[text]] = weight
-    return model._replace(class_weight=weights)
+    return weights
 
 
 def as_ks(ranges: list[range], available: int) -> Ints:
@@ -140,8 +146,8 @@ def note_if_no_better_in_folds(
 ) -> None:
     if not scoring.regress:
         truth = encode(labels)[1][result.folds.order]
-        best = float(result.tuning.mean.max())
-        note_if_no_better(best, table, labels, result.folds, truth, scoring, model)
+        best, is_weighted = float(result.tuning.mean.max()), model.class_weight is not None
+        note_if_no_better(best, table, labels, result.folds, truth, scoring, is_weighted)
 
 
 def note_if_no_better(
@@ -151,7 +157,7 @@ def note_if_no_better(
     folds: Folds,
     truth: Ints,
     scoring: Scoring,
-    model: Model,
+    is_weighted: bool,
 ) -> None:
     """Compare `score` with that of the commonest of the training `labels`, on the same rows."""
     classes, codes = encode(labels)
@@ -161,7 +167,7 @@ def note_if_no_better(
         return
     (name,) = as_typed(table, [classes.tolist()[commonest]])
     flags = ["--scoring balanced_accuracy"] * (scoring.name == "accuracy")
-    flags += ["--class-weight balanced"] * (model.class_weight is None)
+    flags += ["--class-weight balanced"] * (not is_weighted)
     note(
         f"the {scoring.title}, {score_text(score, scoring)}, is no better than the "
         f"{score_text(baseline, scoring)} of always answering the commonest class, "

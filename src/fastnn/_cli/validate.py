@@ -4,10 +4,11 @@ import json
 from argparse import Namespace
 from collections import Counter
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastnn._base.printable import printable
 from fastnn._base.types import Array
+from fastnn._cli.confusion import Confusion
 from fastnn._cli.loading import as_typed, load_training
 from fastnn._cli.output import Picture, destination, print_columns
 from fastnn._cli.review import account, columns_used, note_if_swamped, review
@@ -23,6 +24,7 @@ from fastnn._cli.scoring import (
     score_text,
     with_class_weights,
 )
+from fastnn._cli.validate_auto import validate_auto
 from fastnn._inputs.labelled import encode
 from fastnn._learn.scoring import Scoring
 from fastnn._learn.tuning import Tuning, best_is_largest
@@ -30,21 +32,12 @@ from fastnn._plots import k_curve
 from fastnn._tables.table import Table
 
 _MAX_FOLDS_ACROSS = 10
-_MAX_CLASSES_PRINTED = 30
-_MAX_CLASSES_IN_JSON = 1000
-
-
-class Confusion(NamedTuple):
-    classes: list[Any]
-    counts: Counter[tuple[int, int]]
-    """How often each (actual, predicted) pair of places among the classes occurs."""
-
-    def matrix(self) -> list[list[int]]:
-        codes = range(len(self.classes))
-        return [[self.counts[actual, predicted] for predicted in codes] for actual in codes]
 
 
 def validate(options: Namespace) -> None:
+    if options.auto:
+        validate_auto(options)
+        return
     picture = None if options.plot is None else Picture(destination(options.plot, [options.data]))
     model, scoring = chosen_model(options), chosen_scoring(options)
     table = load_training(options)
@@ -67,7 +60,7 @@ def validate(options: Namespace) -> None:
         _print_scores(result.tuning, scoring, options)
         _print_best(result.tuning, nested, scoring)
         if confusion:
-            _print_confusion(confusion, result.tuning.best_k)
+            confusion.print(f" for k = {result.tuning.best_k}")
     note_if_swamped(table, model)
     note_if_no_better_in_folds(table, labels, result, scoring, model)
 
@@ -111,11 +104,7 @@ def _as_json(
         "best_k_is_largest": best_is_largest(tuning),
         "pooled": tuning._pooled,
     }
-    if confusion:
-        report["classes"] = confusion.classes
-        is_small = len(confusion.classes) <= _MAX_CLASSES_IN_JSON
-        report["confusion"] = confusion.matrix() if is_small else None
-    return report
+    return report | (confusion.as_json() if confusion else {})
 
 
 def _print_scores(tuning: Tuning, scoring: Scoring, options: Namespace) -> None:
@@ -152,16 +141,3 @@ def _print_best(tuning: Tuning, nested: float | None, scoring: Scoring) -> None:
             f"Nested estimate: {score_text(nested, scoring)} (expect this on new rows: each fold's "
             "k was chosen without it)"
         )
-
-
-def _print_confusion(confusion: Confusion, k: int) -> None:
-    names = list(map(printable, confusion.classes))
-    if len(names) > _MAX_CLASSES_PRINTED:
-        print(f"\nThe commonest mistakes among {len(names)} classes:")
-        mistakes = [(a, p, count) for (a, p), count in confusion.counts.most_common() if a != p]
-        rows = [[names[a], names[p], str(count)] for a, p, count in mistakes[:10]]
-        print_columns([["actual", "predicted", "rows"], *rows])
-        return
-    print(f"\nConfusion matrix for k = {k} (rows: actual, columns: predicted):")
-    rows = [[name, *map(str, row)] for name, row in zip(names, confusion.matrix(), strict=True)]
-    print_columns([["", *names], *rows])

@@ -7,5 +7,8 @@ the estimators share, counts the neighbours. `classes` weighs the classes, and c
 are classes.
 
 In cross-validation, `folds` and `splits` say which rows are held out, `held_out` finds all their
-neighbours in one search where it can, and `scoring` scores every fold at once.
+neighbours in one search where it can (`rescaled_folds` does so even when each fold has its own
+scaling), and `scoring` scores every fold at once.
+
+`auto` is the model that tunes itself. `loops` has its inner loops, and those of scaling.
 """

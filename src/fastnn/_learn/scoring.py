@@ -33,6 +33,13 @@ class Scoring(NamedTuple):
     stands_alone: Callable[[Folds, Array], bool] | None = None
     """Whether each fold's true values are enough for a score. None if they always are."""
 
+    def check_classes(self, count: int) -> None:
+        if self.reads_probabilities and count != 2:
+            raise ValueError(
+                f"{self.title} is for two classes, not {count}; "
+                "score by balanced_accuracy or f1_macro"
+            )
+
     def needs_pooling(self, folds: Folds, truth: Array) -> bool:
         """Whether the folds' predictions must be scored together, rather than fold by fold."""
         if self.stands_alone is None or len(folds.sizes) == 1:

@@ -18,7 +18,7 @@ def as_folds(cv: Any, X: Any, labels: Array, groups: Any, random_state: Any) -> 
     """All the splits, in order, with those that partition the rows taken together."""
     count, codes = len(labels), None
     if groups is not None:
-        groups, codes = _as_groups(groups, count)
+        groups, codes = as_groups(groups, count)
     if isinstance(cv, str) and cv == "loo":
         if codes is not None and not codes.any():
             raise ValueError("groups has a single group, so none can be left out; pass several")
@@ -38,7 +38,7 @@ def as_folds(cv: Any, X: Any, labels: Array, groups: Any, random_state: Any) -> 
         )
 
 
-def _as_groups(groups: Any, count: int) -> tuple[Array, Ints]:
+def as_groups(groups: Any, count: int) -> tuple[Array, Ints]:
     try:
         values = as_labels(groups, count, "X")
         return values, encode(values)[1].astype(np.int64, copy=False)

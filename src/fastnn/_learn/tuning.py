@@ -16,7 +16,7 @@ from fastnn._learn.classes import check_classes, weights_by_class
 from fastnn._learn.folds import Folds
 from fastnn._learn.held_out import held_out_neighbours, held_out_votes
 from fastnn._learn.model import Model, as_model
-from fastnn._learn.scoring import SCORINGS, Scoring, as_scoring, default_scoring
+from fastnn._learn.scoring import SCORINGS, Scoring, as_scoring
 from fastnn._learn.splits import as_folds
 from fastnn._learn.voting import Votes, running_means
 
@@ -39,7 +39,7 @@ class Tuning:
 
     ks: Ints
     scores: Floats
-    _scoring: str | None = None
+    _scoring: str
     _pooled: bool = False
 
     def __repr__(self) -> str:
@@ -67,8 +67,6 @@ def best_is_largest(tuning: Tuning) -> bool:
 
 
 def scoring_of(tuning: Tuning) -> Scoring:
-    if tuning._scoring is None:  # some pickles lack it; even a perfect regression has -0.0
-        return default_scoring(regress=bool(np.signbit(tuning.scores).any()))
     return SCORINGS[tuning._scoring]
 
 
@@ -264,11 +262,7 @@ def _check_classes(classes: Array, model: Model, scoring: Scoring) -> None:
     """Refuse before the search what would fail after it."""
     if isinstance(model.class_weight, dict):
         weights_by_class(model.class_weight, classes)
-    if scoring.reads_probabilities and len(classes) != 2:
-        raise ValueError(
-            f"{scoring.title} is for two classes, not {len(classes)}; "
-            "score by balanced_accuracy or f1_macro"
-        )
+    scoring.check_classes(len(classes))
 
 
 def _as_ks(ks: Iterable[int] | None, available: int) -> Ints:

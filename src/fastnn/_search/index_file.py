@@ -1,4 +1,4 @@
-"""The file that holds an `Index`: parameters as JSON, then raw arrays, then a checksum.
+"""The file that holds an `Index` or a model: parameters as JSON, raw arrays, then a checksum.
 
 docs/reference.md gives the layout. Unlike an .npz file, it keeps arrays aligned, so that they can
 be searched where they are mapped, and its checksum covers every byte.
@@ -46,13 +46,15 @@ def write(
         file.write(_CHECKSUM.pack(checksum))
 
 
-def read(path: str | os.PathLike[str], mapped: bool) -> tuple[dict[str, Any], dict[str, Array]]:
+def read(
+    path: str | os.PathLike[str], mapped: bool, kind: str = "Index"
+) -> tuple[dict[str, Any], dict[str, Array]]:
     """The parameters and the arrays. What they say is for the caller to check."""
     with open(os.fspath(path), "rb") as file:
         size = os.fstat(file.fileno()).st_size - _CHECKSUM.size
         opening = file.read(_OPENING.size)
         if size < _OPENING.size or not opening.startswith(_MAGIC):
-            raise damaged(path, "it does not begin as one")
+            raise damaged(path, "it does not begin as one", kind)
         file.seek(size)
         stored = file.read()  # before mapping, which moves the file's position on Windows
         file.seek(0)
@@ -63,7 +65,7 @@ def read(path: str | os.PathLike[str], mapped: bool) -> tuple[dict[str, Any], di
             content = np.fromfile(file, np.uint8, size)
             checksum = zlib.crc32(content.data)
         if stored != _CHECKSUM.pack(checksum):
-            raise damaged(path, "its checksum is wrong")
+            raise damaged(path, "its checksum is wrong", kind)
     _, version, length = _OPENING.unpack(opening)
     if version > _FORMAT:
         raise ValueError(
@@ -72,14 +74,14 @@ def read(path: str | os.PathLike[str], mapped: bool) -> tuple[dict[str, Any], di
         )
     try:
         return _parsed(content, _OPENING.size + length)
-    except (ValueError, TypeError, LookupError) as error:
-        raise damaged(path, error) from error
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        raise damaged(path, error, kind) from error
 
 
-def damaged(path: str | os.PathLike[str], cause: object) -> ValueError:
+def damaged(path: str | os.PathLike[str], cause: object, kind: str = "Index") -> ValueError:
     return ValueError(
-        f"{os.fspath(path)!r} is damaged or is not a saved Index ({cause!s:.200}); "
-        "restore it, or build the index again"
+        f"{os.fspath(path)!r} is damaged or is not a saved {kind} ({cause!s:.200}); "
+        f"restore it, or build the {kind.lower()} again"
     )
 
 
