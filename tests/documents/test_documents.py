@@ -211,7 +211,7 @@ def test_bad_texts(texts, message):
     ("call", "error", "message"),
     [
         (lambda _: DocumentIndex([]), ValueError, "at least one document"),
-        (lambda _: DocumentIndex(FOUR, [1, 2]), ValueError, "one label a row"),
+        (lambda _: DocumentIndex(FOUR, [1, 2]), ValueError, "one label per row"),
         (lambda _: DocumentIndex(FOUR, [1, 2, None, 3]), ValueError, "missing.*row 2"),
         (lambda _: DocumentIndex(FOUR, [1, 2, "a", 3]), ValueError, "mix kinds"),
         (lambda _: DocumentIndex(FOUR, weighting="bm25"), ValueError, "weighting must be"),

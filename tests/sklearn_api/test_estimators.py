@@ -497,3 +497,14 @@ def test_a_blank_cell_is_located_by_its_columns_name():
     for call in (model.fit, model.kneighbors):
         with pytest.raises(ValueError, match="row 1, column 'weight'"):
             call(frame)
+
+
+@pytest.mark.parametrize("k", [4, 5])
+def test_a_vote_that_stops_early_has_the_winner_of_the_full_list(backend, rng, k):
+    rows, queries = rng.normal(size=(12_000, 20)).round(), rng.normal(size=(2000, 20)).round()
+    labels = np.where(rows[:, 0] + rows[:, 1] > 3, "rare", "usual")
+    queries[:300, :2] = 3
+    model = fastnn.KNeighborsClassifier(k).fit(rows, labels)
+    found = model.predict(queries)
+    assert found.tolist() == model.classes_[model.predict_proba(queries).argmax(axis=1)].tolist()
+    assert found[:40].tolist() == oracle.classify(rows, labels, queries[:40], k)

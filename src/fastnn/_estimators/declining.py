@@ -42,7 +42,7 @@ def _is_beyond_limits(matrix: Any, metric: Metric) -> bool:
     if metric.reads_places:
         if issparse(matrix) or matrix.shape[1] != 2:
             return True
-        largest = np.array([math.pi / 2, math.pi])
+        largest = np.array([math.pi / 2, 2 * math.pi])
     for part in slices(len(values), _VALUES_PER_BLOCK // math.prod(values.shape[1:])):
         sizes = np.abs(values[part].astype(np.float64))
         if (sizes > largest).any() or ((sizes > 0) & (sizes < TINY)).any():

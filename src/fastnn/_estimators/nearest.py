@@ -7,10 +7,14 @@ from sklearn.neighbors import _classification, _graph, _regression
 
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.types import Floats, Ints
+from fastnn._contract.results import NeighborLists
 from fastnn._estimators.arguments import among_comparable, threads_for
 from fastnn._estimators.base import Estimator, Supervised
 from fastnn._estimators.parameters import MetricArgument, Weights
 from fastnn._learn.voting import Votes, weights_of
+from fastnn._search.exact_index import ExactIndex
+
+_MIN_ROWS_TO_STOP_EARLY = 1000
 
 
 class NearestSearch(Estimator):
@@ -36,15 +40,24 @@ class NearestSearch(Estimator):
         index = self._index
         if index is None:
             return super().kneighbors(X, n_neighbors, return_distance)
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        keys, rows = self._nearest(
+            index, X, self.n_neighbors if n_neighbors is None else n_neighbors
+        )
+        return (index.metric.report(keys), rows) if return_distance else rows
+
+    def _nearest(
+        self, index: ExactIndex, X: Any, k: Any, classes: Ints | None = None
+    ) -> NeighborLists:
+        """With each row's class, the lists need only give the right winner of a uniform vote."""
         queries, skip = self._queries(index, X)
         if X is None and len(index.rows) == 1:
             raise ValueError("the model was fitted on 1 sample, which has no neighbours; add rows")
         k = neighbour_count(k, len(index.rows) - (X is None), "n_neighbors")
         is_default = self.n_jobs is None and index.threads is None
         threads = None if is_default else threads_for(self.n_jobs, index.backend)
-        keys, rows = index.nearest(queries, k, name="X", skip=skip, threads=threads)
-        return (index.metric.report(keys), rows) if return_distance else rows
+        if min(len(queries), len(index.rows)) < _MIN_ROWS_TO_STOP_EARLY:
+            classes = None
+        return index.nearest(queries, k, name="X", skip=skip, threads=threads, classes=classes)
 
     def _may_meet_incomparable_rows(self) -> bool:
         return self._index is not None and self._index.metric.allows_nan
@@ -108,7 +121,10 @@ class KNeighborsClassifier(Supervised, NearestSearch, _classification.KNeighbors
         """
         if self._parent_votes():
             return super().predict(X)
-        rows, weights = self._voters(X)
+        if self._index is not None and self._needs_only_the_winner():
+            rows, weights = self._nearest(self._index, X, self.n_neighbors, self._y).rows, None
+        else:
+            rows, weights = self._voters(X)
         labels = [
             classes[Votes(codes[rows], len(classes), weights).winners()]
             for classes, codes in self._outputs()
@@ -136,6 +152,15 @@ class KNeighborsClassifier(Supervised, NearestSearch, _classification.KNeighbors
             for classes, codes in self._outputs()
         ]
         return shares if self.outputs_2d_ else shares[0]
+
+    def _needs_only_the_winner(self) -> bool:
+        """Whether the search may stop once the vote is certain. A subclass may want the lists."""
+        return (
+            self.weights in ("uniform", None)
+            and not self.outputs_2d_
+            and not self._may_meet_incomparable_rows()
+            and getattr(self.kneighbors, "__func__", None) is NearestSearch.kneighbors
+        )
 
     def _parent_votes(self) -> bool:
         is_custom = callable(self.weights) and not self._may_meet_incomparable_rows()
