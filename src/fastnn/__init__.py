@@ -55,6 +55,8 @@ if _typing.TYPE_CHECKING:
     from fastnn._estimators import patch_sklearn as patch_sklearn
     from fastnn._estimators import radius_neighbors_graph as radius_neighbors_graph
     from fastnn._estimators import unpatch_sklearn as unpatch_sklearn
+    from fastnn._estimators.cv import KNeighborsClassifierCV as KNeighborsClassifierCV
+    from fastnn._estimators.cv import KNeighborsRegressorCV as KNeighborsRegressorCV
     from fastnn._inputs.patches import patch_features as patch_features
     from fastnn._tables import read_table as read_table
 

@@ -36,7 +36,28 @@ SKLEARN_FUNCTIONS = {
     "patch_sklearn": "()",
     "unpatch_sklearn": "()",
 }
+TUNED = "n_neighbors=None, metric=None, weights=None, learn_feature_weights=True"
+TUNING = "scoring=None, categorical_features=None, n_jobs=None, random_state=0, verbose=False"
+SELF_TUNING = {
+    "KNeighborsClassifierCV": f"(*, {TUNED}, class_weight=None, {TUNING})",
+    "KNeighborsRegressorCV": f"(*, {TUNED}, {TUNING})",
+}
+SELF_TUNING_METHODS = {
+    "fit": "(X, y, groups=None)",
+    "predict": "(X)",
+    "explain": "(X)",
+    "save": "(path)",
+    "load": "(path)",
+}
 SIGNATURES = {
+    **SELF_TUNING,
+    **{
+        f"{name}.{method}": signature
+        for name in SELF_TUNING
+        for method, signature in SELF_TUNING_METHODS.items()
+    },
+    "KNeighborsClassifierCV.predict_proba": "(X)",
+    "KNeighborsRegressorCV.predict_interval": "(X, coverage=0.9)",
     **SKLEARN_FUNCTIONS,
     "nn_classify": CLASSIFY,
     "nn_regress": REGRESS,
@@ -49,7 +70,8 @@ SIGNATURES = {
     "search": SEARCH,
     "Neighbors": "(distances, indices)",
     "Index": '(data, *, metric="euclidean", p=2, algorithm="auto", threads=None, copy=True)',
-    "Index.search": "(queries, k=1, *, where=None, progress=False)",
+    "Index.search": "(queries, k=1, *, where=None, allow_fewer=False, progress=False)",
+    "Index.rows": "(numbers)",
     "Index.within": "(queries, radius, *, where=None)",
     "Index.count": "(queries, radius, *, where=None)",
     "Index.pairs": "(radius)",
@@ -82,6 +104,7 @@ SIGNATURES = {
     "distributed.nn_classify": CLASSIFY,
     "distributed.nn_regress": REGRESS,
     "plot.decision_regions": f"(data, k=1, *, label_column=-1, {VOTING}, ax=None)",
+    "plot.feature_importances": "(model, *, ax=None)",
     "plot.k_curve": "(tuning, *, ax=None)",
     "plot.regression": '(data, k=(1, 5), *, label_column=-1, weights="uniform", ax=None)',
 }
@@ -97,8 +120,7 @@ ESTIMATORS = [
     "RadiusNeighborsRegressor",
     "RadiusNeighborsTransformer",
 ]
-SELF_TUNING = ["KNeighborsClassifierCV", "KNeighborsRegressorCV"]
-NAMES = [*SIGNATURES, *MODULES, *ESTIMATORS, *SELF_TUNING, "FastnnWarning"]
+NAMES = [*SIGNATURES, *MODULES, *ESTIMATORS, "FastnnWarning"]
 OPTIONAL = {
     "sklearn",
     "scipy",
@@ -120,7 +142,7 @@ UNWANTED_RULES = {
 def resolve(name):
     """The object with this public name. Skips the test if its extra is missing."""
     first, *rest = name.split(".")
-    if first in ESTIMATORS or first in SKLEARN_FUNCTIONS:
+    if first in (*ESTIMATORS, *SELF_TUNING, *SKLEARN_FUNCTIONS):
         pytest.importorskip("sklearn")
     if first == "distributed":
         pytest.importorskip("dask.array")
@@ -189,7 +211,7 @@ def test_a_module_has_these_names_and_no_others(name):
 
 
 def test_an_index_has_these_methods_and_no_others():
-    assert public(dir(fastnn.Index([[0]]))) == members("Index")
+    assert public(dir(fastnn.Index([[0]]))) == {*members("Index"), "numbers"}
     assert public(dir(fastnn.DocumentIndex(["a", "b", "c"]))) == members("DocumentIndex")
 
 
@@ -235,7 +257,8 @@ def test_an_estimator_has_the_surface_of_its_parent(name):
 
 def test_the_reference_has_every_signature():
     page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
-    expected = [*map("".join, SIGNATURES.items()), *ESTIMATORS]
+    listed = [entry for entry in SIGNATURES.items() if not entry[0].startswith(tuple(SELF_TUNING))]
+    expected = [*map("".join, listed), *ESTIMATORS, *SELF_TUNING]
     assert [entry for entry in expected if f"`{entry}`" not in page] == []
 
 
