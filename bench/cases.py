@@ -46,6 +46,21 @@ def classify_wdbc():
     return partial(fastnn.nn_classify, data[:469], data[469:, :-1], threads=THREADS), 1
 
 
+def classify(name, **options):
+    rows, labels, queries = workloads.labelled(name)
+    return partial(fastnn.nn_classify, (rows, labels), queries, 5, threads=THREADS, **options), 1
+
+
+def validate_rare30():
+    data, options = workloads.labelled("rare30")[:2], {"random_state": 0, "threads": THREADS}
+    return partial(fastnn.n_validator, data, 5, fastnn.nn_classify, 5, **options), 1
+
+
+def one_within():
+    rows = np.random.default_rng(0).normal(size=(sized(100_000), 3))
+    return _each(partial(fastnn.Index(rows).within, radius=0.05), rows[:100] + 0.01)
+
+
 def gaussians():
     return fastnn.datasets.make_gaussians(sized(20_000), 30, random_state=0)
 
@@ -73,10 +88,13 @@ SMALL_CALLS = {
     "one-query": one_query,
     "one-search": one_search,
     "one-prediction": one_prediction,
+    "one-within": one_within,
     "classify-wdbc": classify_wdbc,
     "validate-wdbc": partial(validate, fastnn.datasets.load_wdbc),
 }
-CALLS = SMALL_CALLS | {
+VOTES = {f"classify-{name}": partial(classify, name) for name in workloads.LABELLED}
+VOTES["validate-rare30"] = validate_rare30
+CALLS = SMALL_CALLS | VOTES | {
     "validate-20000": partial(validate, gaussians),
     "tune-20000": tune,
     "reused-index": reused_index,
@@ -91,7 +109,9 @@ GROUPS = {
     "held-out": [f"{kind}{name}" for kind in ("", "graph-") for name in workloads.HELD_OUT],
     "graphs": workloads.GRAPHS,
     "small-calls": [*SMALL_CALLS],
-    "calls": [name for name in CALLS if name not in SMALL_CALLS],
+    "calls": [name for name in CALLS if name not in SMALL_CALLS | VOTES],
+    "votes": [*VOTES],
+    "narrow": [*workloads.NARROW],
     "metrics": ["glosses:cosine", "gauss30-k10:manhattan", "fashion:manhattan"],
     "avx2": ["gauss30-k1:avx2", "gauss128:avx2"],
 }

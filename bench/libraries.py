@@ -76,6 +76,12 @@ def _ckdtree(rows, balanced, batch):
     return lambda queries, k: tree.query(queries, k, workers=THREADS if batch > 500 else 1)[1]
 
 
+def _quitefastmst(rows, algorithm, _):
+    from quitefastmst import knn_euclid
+
+    return lambda queries, k: knn_euclid(rows, k, queries, algorithm=algorithm)[1]
+
+
 def _pynndescent(rows, *_):
     from pynndescent import NNDescent
 
@@ -120,6 +126,9 @@ PEERS = {
     "scikit-learn": Library("scikit-learn", _sklearn, _brute_or_tree),
     "pykdtree": Library("pykdtree", _pykdtree, lambda _, width: [16, 48] * (width < 128)),
     "cKDTree": Library("scipy", _ckdtree, lambda *_: [False, True], np.float64),
+    "quitefastmst": Library(
+        "quitefastmst", _quitefastmst, lambda _, width: ["kd_tree"] * (2 <= width <= 20), np.float64
+    ),
 }
 APPROXIMATE = {"pynndescent": Library("pynndescent", _pynndescent, dtype=np.float32)}
 LIBRARIES = OURS | PEERS | APPROXIMATE

@@ -30,6 +30,10 @@ def small():
     return compared(libraries.usual(), "small", workloads.SMALL)
 
 
+def narrow():
+    return compared(libraries.usual(), "narrow", workloads.NARROW)
+
+
 def awkward():
     return compared(libraries.usual(), "awkward", workloads.AWKWARD)
 

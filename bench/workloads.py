@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from bench import data
-from bench.timing import TOY
+from bench import data, tables
+from bench.timing import TOY, sized
 from fastnn import datasets
 
 GRAPH_K = 15
@@ -93,6 +93,52 @@ def one_hot(rows, width):
     return np.eye(width)[np.random.default_rng(0).integers(width, size=rows)]
 
 
+def million(rows=1_000_000, width=50, clusters=30):
+    """Well-separated clusters of very different sizes, each with ten factors and unit noise."""
+    rng = np.random.default_rng(0)
+    spread = 1 / np.sqrt(1 + np.arange(width) / 3)
+    cluster = rng.choice(clusters, sized(rows), p=rng.dirichlet(np.full(clusters, 0.7)))
+    points = rng.standard_normal((len(cluster), width), np.float32)
+    for each in range(clusters):
+        members = np.flatnonzero(cluster == each)
+        centre, loadings = rng.normal(0, 6 * spread), rng.normal(0, 0.8 * spread, (10, width))
+        points[members] += centre + rng.normal(size=(len(members), 10)) @ loadings
+    return points, points[:10_000], GRAPH_K
+
+
+def rare30():
+    """gauss30's two classes, with 2% of the rows in one."""
+    points = datasets.make_gaussians(200_000, 30, random_state=0)
+    common, rare = (points[points[:, -1] == label] for label in np.unique(points[:, -1]))
+    points = np.random.default_rng(0).permutation(np.vstack([common[:98_000], rare[:2000]]))
+    return points[:, :-1], points[:, -1]
+
+
+def wdbc_classes():
+    """Each diagnosis drawn from its own mean and covariance in standardised WDBC."""
+    wdbc, rng = datasets.load_wdbc(), np.random.default_rng(0)
+    rows = (wdbc[:, :-1] - wdbc[:, :-1].mean(axis=0)) / wdbc[:, :-1].std(axis=0)
+    labels, points = rng.choice(wdbc[:, -1], 100_000), np.empty((100_000, 30))
+    for label in np.unique(labels):
+        own, size = rows[wdbc[:, -1] == label], np.count_nonzero(labels == label)
+        points[labels == label] = rng.multivariate_normal(own.mean(axis=0), np.cov(own.T), size)
+    return points, labels
+
+
+def labelled(name):
+    """(training rows, their labels, queries), where a random fifth of a table is the queries."""
+    synthetic = {"rare30": rare30, "wdbc-classes": wdbc_classes}
+    X, y = synthetic[name]() if name in synthetic else tables.load(name)
+    order = np.random.default_rng(0).permutation(len(X))[: sized(len(X))]
+    training, test = order[len(order) // 5 :], order[: len(order) // 5]
+    return X[training], y[training], X[test]
+
+
+def unlabelled(name):
+    rows, _, queries = labelled(name)
+    return rows, queries, 5
+
+
 MAIN = {
     "gauss30-k1": partial(gauss, 100_000, 30, 10_000, 1),
     "gauss30-k10": partial(gauss, 100_000, 30, 10_000, 10),
@@ -133,15 +179,25 @@ DEGENERATE = {
 HELD_OUT = {
     "vehicle": partial(mlbench, "Vehicle", "Class"),
     "digits": lambda: random_fifth(data.digits()),
-    "colours": lambda: random_fifth(data.photo_patches("flower.jpg", 1, 2)),
     "terrain": lambda: random_fifth(data.terrain_patches()),
     "photo": lambda: random_fifth(data.photo_patches("china.jpg", 6, 3)),
     "topics": lambda: random_fifth(data.newsgroup_topics()),
 }
 
+NARROW = {
+    "colours": lambda: random_fifth(data.photo_patches("flower.jpg", 1, 2)),
+    "abalone": SMALL["abalone"],
+    "towns": lambda: random_fifth(data.towns()),
+}
+# The real tables of 2,000 rows or more, whose labels are classes or whole numbers, and two others.
+LABELLED = ["Satellite", "DNA", "LetterRecognition", "Shuttle", "abalone", "winequality"]
+LABELLED += ["rare30", "wdbc-classes"]
+
 GRAPHS = [f"graph-{name}" for name in ("fashion", "glosses", "fashion-pca", "gauss30")]
 
-SEARCHES = MAIN | SMALL | AWKWARD | DEGENERATE | HELD_OUT | {"gauss30": MAIN["gauss30-k10"]}
+SEARCHES = MAIN | SMALL | AWKWARD | DEGENERATE | HELD_OUT | NARROW
+SEARCHES |= {"gauss30": MAIN["gauss30-k10"], "million": million}
+SEARCHES |= {f"table-{name}": partial(unlabelled, name) for name in LABELLED}
 
 
 def load(name):

@@ -2,7 +2,7 @@
 cdef extern from "Python.h":
     # Declared without `except`, so that a handler's exception waits until the threads have stopped.
     int PyErr_CheckSignals()
-    unsigned long PyThread_get_thread_native_id() nogil
+    uint64_t PyThread_get_thread_native_id() nogil
 
 cdef extern from "base/float_mode.h":
     ctypedef struct fnn_float_mode:
@@ -28,7 +28,7 @@ cdef extern from "base/threads.h" nogil:
     void fnn_release_workers()
 
 HAS_OPENMP = fnn_has_openmp()
-cdef unsigned long main_thread = 0
+cdef uint64_t main_thread = 0
 
 
 cdef class DefaultFloatMode:
@@ -42,7 +42,7 @@ cdef class DefaultFloatMode:
         fnn_restore_float_mode(self.previous)
 
 
-def note_main_thread(unsigned long native_id):
+def note_main_thread(uint64_t native_id):
     global main_thread
     main_thread = native_id
 
