@@ -15,4 +15,4 @@ SECTIONS = [
     *("calls", "memory", "embeddings", "estimators", "radius", "documents", "large", "files"),
 ]
 # These take too long for the default run.
-ON_REQUEST = ["million", "planner"]
+ON_REQUEST = ["million", "planner", "costs"]

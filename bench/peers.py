@@ -50,7 +50,7 @@ def _load(path, dtype):
 def _warm_up(name, setting):
     """Import the library, and let it compile what it will."""
     library = LIBRARIES[name]
-    rows = np.random.default_rng(0).normal(size=(5000, 32)).astype(library.dtype)
+    rows = np.random.default_rng(0).normal(size=(5000, 16)).astype(library.dtype)
     library.build(rows, setting, 32)(rows[:32], 5)
 
 

@@ -1,4 +1,4 @@
-"""The planner's choice beside each engine, forced. This module alone reaches into fastnn."""
+"""The planner's choice beside each engine, forced."""
 
 import contextlib
 import math
@@ -16,19 +16,24 @@ HOPELESS = 5
 ROUNDS = 6
 
 
+def _total_cycles(engine, work):
+    engine.release()
+    return engine.cycles(work) * work.queries
+
+
 @contextlib.contextmanager
 def forcing(name, estimates=None):
-    """Offer the queries to this engine first; with no name, note each engine's expected cycles."""
+    """Offer the queries to this engine first; with no name, note each engine's estimator."""
     cheapest = planner.Planner._cheapest
 
     def choose(self, engines, job, pending, work):
-        if engines is not self.engines:
+        if engines is not self.engines or (estimates and name is None):
             return cheapest(self, engines, job, pending, work)
         if name is None:
             sampled = work._replace(is_sampled=True)
             for engine in engines:
                 if engine.estimate(job, pending, sampled, math.inf):
-                    estimates[engine.name] = engine.cycles(sampled) * work.queries
+                    estimates[engine.name] = partial(_total_cycles, engine, sampled)
             return cheapest(self, engines, job, pending, work)
         (engine,) = (engine for engine in engines if engine.name == name)
         if engine.depends_on_data and name != "tree":
@@ -44,11 +49,13 @@ def forcing(name, estimates=None):
         yield
 
 
-def expected_cycles(search):
+def plausible_engines(search):
+    """For each engine that is not hopeless, a function that gives its expected cycles in all."""
     estimates = {}
     with forcing(None, estimates):
         search()
-    return estimates
+    least = min(estimate() for estimate in estimates.values())
+    return {name: each for name, each in estimates.items() if each() < HOPELESS * least}
 
 
 def engine_times(search, names):
@@ -70,9 +77,7 @@ def tables():
         search = partial(fastnn.search, *workloads.load(workload), threads=THREADS)
         for backend in backends:
             with fastnn.use_backend(backend):
-                cycles = expected_cycles(search)
-                names = [n for n in cycles if cycles[n] < HOPELESS * min(cycles.values())]
-                times = engine_times(search, names)
+                times = engine_times(search, plausible_engines(search))
             chosen, best = times.pop(None), min(times, key=times.get)
             ratios[backend][f"{workload}, where {best} is best"] = chosen / times[best]
     lines = []

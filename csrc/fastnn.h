@@ -30,7 +30,7 @@ typedef struct {
   const int64_t *starts, *columns;
   const int64_t* terms;  // each entry's column, renumbered for the inverted index; -1 if absent
   const double* values;
-  int64_t count;
+  int64_t count, width;
 } fnn_csr;
 
 typedef struct {
@@ -152,12 +152,25 @@ typedef struct {
   double* norms;      // from compute_norms: per row
 } fnn_pass;
 
-enum { FNN_MAX_ENGINES = 16, FNN_MAX_SCREENED_FEATURES = 1 << 20 };
+// A column's sums: of its deviations from a mean, of their absolute values and of their squares;
+// and then 1 if it has a value other than 0 and 1.
+enum { FNN_COLUMN_SUMS = 4 };
+
+// A pass that standardises columns, with `block` rows per task.
+typedef struct {
+  fnn_rows rows;
+  int64_t block;
+  const double *mean, *deviation;
+  double* output;  // from sum_columns: (tasks, FNN_COLUMN_SUMS, width); from standardise: the rows
+} fnn_columns;
+
+enum { FNN_MAX_ENGINES = 20, FNN_MAX_SCREENED_FEATURES = 1 << 20 };
 
 typedef struct {
   const char* name;
   const char *const *keys, *const *collectors;  // their names, and then null
   fnn_task check_values, compute_norms;         // take an fnn_pass
+  fnn_task sum_columns, standardise;            // take an fnn_columns
   fnn_engine engines[FNN_MAX_ENGINES];
 } fnn_kernels;
 

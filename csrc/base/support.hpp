@@ -17,12 +17,15 @@
 #define FNN_INLINE_LAMBDA
 #define FNN_NOINLINE __declspec(noinline)
 #define FNN_UNROLL
+#define FNN_VECTORISE
 #define FNN_RARELY(condition) (condition)
 #else
 #define FNN_INLINE inline __attribute__((always_inline))
 #define FNN_INLINE_LAMBDA __attribute__((always_inline))
 #define FNN_NOINLINE __attribute__((noinline))
 #define FNN_UNROLL _Pragma("GCC unroll 16")
+// GCC unrolls a short loop before it looks for vectors, and then finds none.
+#define FNN_VECTORISE _Pragma("GCC unroll 1")
 #define FNN_RARELY(condition) __builtin_expect(bool(condition), 0)
 #endif
 
@@ -65,6 +68,16 @@ FNN_INLINE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 FNN_INLINE int count_bits(unsigned byte) { return __builtin_popcount(byte); }
 FNN_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 #endif
+
+FNN_INLINE int count_all_bits(uint64_t bits) {
+#if defined(_MSC_VER) && !defined(__clang__)
+  int count = 0;
+  for (; bits; bits >>= 8) count += count_bits(uint8_t(bits));
+  return count;
+#else
+  return __builtin_popcountll(bits);
+#endif
+}
 
 template <class T>
 FNN_INLINE T read_as(const void* address) {

@@ -15,6 +15,17 @@ struct Filter {
   FNN_INLINE bool passes(int64_t row) const {
     return !skipped.holds(row) & (!allowed || allowed[row]) & (!groups || groups[row] != own_group);
   }
+
+  // Overwrites the values of the rows that do not pass.
+  template <class T>
+  void mark_left_out(T* __restrict values, int64_t count, T mark) const {
+    const Range range{greater<int64_t>(skipped.begin, 0), lesser(skipped.end, count)};
+    for (int64_t row = range.begin; row < range.end; ++row) values[row] = mark;
+    for (int64_t row = 0; allowed && row < count; ++row)
+      values[row] = allowed[row] ? values[row] : mark;
+    for (int64_t row = 0; groups && row < count; ++row)
+      values[row] = groups[row] != own_group ? values[row] : mark;
+  }
 };
 
 // One block of a job's queries, numbered from 0, against one share of its rows.

@@ -38,13 +38,19 @@ class InvertedSearch {
   static bool search(void* job, int64_t number) {
     const Task task(job, number);
     InvertedSearch search(task);
-    if (!search.all_scores_ || !search.frequent_ || !search.seed_keys_ || !search.seeds_) {
+    if (!search.all_scores_ || !search.frequent_ || !search.seed_keys_ || !search.seeds_ ||
+        !search.columns_) {
       return false;
     }
+    if (search.is_full_)
+      memset(search.columns_, 0, size_t(search.width_) * D::kLanes * sizeof(double));
     for (int64_t first = 0; first < task.size() && !task.should_stop(); first += search.group_) {
       const Range group{first, lesser(first + search.group_, task.size())};
       search.score_frequent(group);
-      for (int64_t i = first; i < group.end; ++i) search.answer(i, i - first);
+      // A query's scores are used while they are in the cache.
+      for (int64_t i = first, size = search.is_full_ ? D::kLanes : 1; i < group.end; i += size) {
+        search.answer({i, lesser(i + size, group.end)}, i - first);
+      }
     }
     return true;
   }
@@ -63,64 +69,141 @@ class InvertedSearch {
         group_(clamped<int64_t>(kMaxScores / index_.padded, 1, lesser(kMaxGroupSize, task.size()))),
         all_scores_(group_ * index_.padded),
         frequent_(group_ * index_.dense_count),
+        width_(index_.rows.width),
+        is_full_(width_ && index_.rows.starts[index_.rows.count] / width_ == index_.rows.count),
+        columns_(is_full_ ? width_ * D::kLanes : 0),
         seed_keys_(task.k()),
-        seeds_(task.k()) {}
+        seeds_(task.k() * D::kLanes) {}
 
-  void answer(int64_t i, int64_t place_in_group) {
-    scores_ = all_scores_ + place_in_group * index_.padded;
-    const int64_t query = task_.query(i), k = task_.k();
-    const Range entries{queries_.starts[query], queries_.starts[query + 1]};
-    const double scale = scales_[place_in_group];
-    Narrowed narrowed{0, 0};
-    for (int64_t e = entries.begin; e < entries.end; ++e) {
-      narrowed.squared_norm += weight(e, scale) * weight(e, scale);
-    }
-    score_rest(entries, scale);
-    leave_out(task_.filter(i));
+  struct Query {
+    int64_t number, terms;
+    double scale;
+    Narrowed narrowed;
+    float* scores;
+    Collector collector;
+  };
 
-    Collector collector = task_.collector(i);
-    const auto certain_cutoff = [&] {
-      const double threshold = collector.threshold();
-      if (entries.size() > FNN_MAX_SCREENED_FEATURES) return FloatScores::kLowest;
-      if (index_.by_product)
-        return SparseProductBound::certain_cutoff(threshold, scale, index_.scale);
-      return FloatEuclideanBound::certain_cutoff(threshold, narrowed,
-                                                 {index_.scale, entries.size()});
-    };
-    float cutoff = certain_cutoff();
-    const auto measure = [&](int64_t row) {
-      const double threshold = collector.threshold();
-      collector.offer(index_.by_product
-                          ? sparse_key<InnerProduct>(queries_, query, index_.rows, row)
-                          : sparse_key<SquaredEuclidean>(queries_, query, index_.rows, row),
-                      row);
-      scores_[row] = FloatScores::kLowest;
-      return collector.threshold() < threshold ? cutoff = certain_cutoff() : cutoff;
-    };
-    if (k) {
-      Nearest likeliest(seed_keys_, seeds_, k, -double(cutoff));
-      for_rows_above(cutoff, [&](int64_t row) {
-        likeliest.offer(-scores_[row], row);
-        return float(-likeliest.threshold());
-      });
-      likeliest.finish<D>();
-      for (int64_t place = 0; place < k && seeds_[place] >= 0; ++place) measure(seeds_[place]);
+  void answer(Range members, int64_t place_in_group) {
+    const int64_t k = task_.k();
+    Query queries[D::kLanes];
+    for (int64_t n = 0; n < members.size(); ++n) {
+      start(queries[n], members.begin + n, place_in_group + n, seeds_ + n * k);
     }
-    for_rows_above(cutoff, measure);
-    collector.finish<D>();
-    task_.report(i, 0);
+    for (int64_t place = 0; place < k; ++place) {
+      if (is_full_ && !index_.by_product) {
+        measure_seeds_in_lanes(queries, members.size(), place);
+        continue;
+      }
+      for (int64_t n = 0; n < members.size(); ++n) {
+        if (seeds_[n * k + place] >= 0) measure(queries[n], seeds_[n * k + place]);
+      }
+    }
+    for (int64_t n = 0; n < members.size(); ++n)
+      task_.report(members.begin + n, finish(queries[n]));
   }
 
-  void leave_out(Filter filter) {
-    float* __restrict scores = scores_;
-    const int64_t count = index_.rows.count;
-    for (int64_t row = greater<int64_t>(filter.skipped.begin, 0);
-         row < lesser(filter.skipped.end, count); ++row) {
-      scores[row] = FloatScores::kLowest;
+  // Completes a query's scores, and finds its *seeds*: the k rows that score best.
+  void start(Query& query, int64_t i, int64_t place_in_group, int64_t* seeds) {
+    const int64_t number = task_.query(i);
+    const Range entries{queries_.starts[number], queries_.starts[number + 1]};
+    query = {number,
+             entries.size(),
+             scales_[place_in_group],
+             {0, 0},
+             all_scores_ + place_in_group * index_.padded,
+             task_.collector(i)};
+    for (int64_t e = entries.begin; e < entries.end; ++e) {
+      query.narrowed.squared_norm += weight(e, query.scale) * weight(e, query.scale);
     }
-    for (int64_t row = 0; (filter.allowed || filter.groups) && row < count; ++row) {
-      scores[row] = filter.passes(row) ? scores[row] : FloatScores::kLowest;
+    score_rest(entries, query.scale, query.scores);
+    task_.filter(i).mark_left_out(query.scores, index_.rows.count, FloatScores::kLowest);
+    if (!task_.k()) return;
+    const float cutoff = certain_cutoff(query);
+    Nearest likeliest(seed_keys_, seeds, task_.k(), -double(cutoff));
+    for_rows_above(query.scores, cutoff, [&](int64_t row) {
+      likeliest.offer(-query.scores[row], row);
+      return float(-likeliest.threshold());
+    });
+    likeliest.finish<D>();
+  }
+
+  // Measures the other rows that pass the certain cutoff, and returns the query's outcome.
+  int64_t finish(Query& query) {
+    constexpr int64_t kMeasuredBeforeCounting = 64;
+    float cutoff = certain_cutoff(query);
+    int64_t outcome = 0;
+    for_rows_above(query.scores, cutoff, [&](int64_t row) {
+      if (outcome < 0) return FloatScores::kHighest;
+      const double threshold = query.collector.threshold();
+      measure(query, row);
+      if (query.collector.threshold() < threshold) cutoff = certain_cutoff(query);
+      if (++outcome == kMeasuredBeforeCounting && task_.job.budget) {
+        int64_t left = 0;
+        for (int64_t other = row; other < index_.rows.count; ++other)
+          left += query.scores[other] > cutoff;
+        if (left > task_.job.budget) outcome = FNN_OVER_BUDGET;
+      }
+      return cutoff;
+    });
+    query.collector.template finish<D>();
+    return outcome;
+  }
+
+  float certain_cutoff(const Query& query) const {
+    const double threshold = query.collector.threshold();
+    if (threshold == -kInfinity) return FloatScores::kHighest;
+    if (query.terms > FNN_MAX_SCREENED_FEATURES) return FloatScores::kLowest;
+    if (index_.by_product)
+      return SparseProductBound::certain_cutoff(threshold, query.scale, index_.scale);
+    return FloatEuclideanBound::certain_cutoff(threshold, query.narrowed,
+                                               {index_.scale, query.terms});
+  }
+
+  void measure(Query& query, int64_t row) {
+    query.collector.offer(
+        index_.by_product ? sparse_key<InnerProduct>(queries_, query.number, index_.rows, row)
+                          : sparse_key<SquaredEuclidean>(queries_, query.number, index_.rows, row),
+        row);
+    query.scores[row] = FloatScores::kLowest;
+  }
+
+  // For rows that store every column, such as cluster centres. A key then takes a step per column,
+  // so each lane holds one query, made dense in `columns_`, and its seed at this place.
+  void measure_seeds_in_lanes(Query* queries, int64_t count, int64_t place) {
+    const auto fill = [&](double factor) {
+      for (int64_t n = 0; n < count; ++n) {
+        for (int64_t e = queries_.starts[queries[n].number], end = e + queries[n].terms; e < end;
+             ++e) {
+          columns_[queries_.columns[e] * D::kLanes + n] = factor * queries_.values[e];
+        }
+      }
+    };
+    const double* rows[D::kLanes];
+    for (int64_t n = 0; n < D::kLanes; ++n) {
+      rows[n] = index_.rows.values +
+                greater<int64_t>(n < count ? seeds_[n * task_.k() + place] : 0, 0) * width_;
     }
+    fill(1);
+    const SquaredEuclidean metric;
+    const double* columns = columns_;
+    auto sums = D::all(0);
+    for (int64_t j = 0; j + 1 < width_; j += 2) {
+      typename D::Vec ones, others;
+      D::load_two_columns(rows, j, ones, others);
+      sums = metric.step<D>(sums, ones, D::load(columns + j * D::kLanes));
+      sums = metric.step<D>(sums, others, D::load(columns + (j + 1) * D::kLanes));
+    }
+    double keys[D::kLanes];
+    D::store(keys, sums);
+    for (int64_t n = 0, last = width_ - 1; n < count; ++n) {
+      const int64_t row = seeds_[n * task_.k() + place];
+      if (row < 0) continue;
+      if (width_ % 2)
+        keys[n] = metric.step<OneDouble>(keys[n], rows[n][last], columns[last * D::kLanes + n]);
+      queries[n].collector.offer(keys[n], row);
+      queries[n].scores[row] = FloatScores::kLowest;
+    }
+    fill(0);
   }
 
   // Distances need the rows' scale. Products allow any, and their bound wants a norm of at most 1.
@@ -137,8 +220,7 @@ class InvertedSearch {
     return clamped(queries_.values[entry] * scale, -kMaxFloatCoordinate, kMaxFloatCoordinate);
   }
 
-  void score_rest(Range entries, double scale) {
-    float* __restrict scores = scores_;
+  void score_rest(Range entries, double scale, float* __restrict scores) {
     for (int64_t e = entries.begin; e < entries.end; ++e) {
       const int64_t term = queries_.terms[e];
       if (term < 0) continue;
@@ -173,14 +255,21 @@ class InvertedSearch {
     }
     for (int64_t first = 0; first < index_.padded; first += Index::kStrip) {
       for (int64_t place = 0; place < group.size(); ++place) {
-        score_strip(index_.dense + first * index_.dense_count, {starts[place], starts[place + 1]},
-                    all_scores_ + place * index_.padded + first);
+        const float* strip = index_.dense + first * index_.dense_count;
+        const Range terms{starts[place], starts[place + 1]};
+        float* scores = all_scores_ + place * index_.padded + first;
+        if (index_.rows.count - first > Index::kStrip / 4) {
+          score_strip<Index::kStripVectors>(strip, terms, scores);
+        } else {
+          memset(scores, 0, Index::kStrip * sizeof(float));
+          score_strip<Index::kStripVectors / 4>(strip, terms, scores);
+        }
       }
     }
   }
 
+  template <int kVectors>
   FNN_INLINE void score_strip(const float* strip, Range terms, float* scores) {
-    constexpr int kVectors = Index::kStripVectors;
     typename Tile::Vec sums[kVectors];
     FNN_UNROLL
     for (int v = 0; v < kVectors; ++v) sums[v] = Tile::all(0);
@@ -198,8 +287,7 @@ class InvertedSearch {
 
   // `action` takes a row and returns the cutoff from then on.
   template <class Action>
-  FNN_INLINE void for_rows_above(float cutoff, Action action) {
-    const float* scores = scores_;
+  FNN_INLINE void for_rows_above(const float* scores, float cutoff, Action action) {
     for (int64_t first = 0, end = index_.padded; first < end; first += Tile::kLanes) {
       unsigned passed = Tile::above(Tile::load(scores + first), Tile::all(cutoff));
       for (; passed; passed &= passed - 1) cutoff = action(first + lowest_bit(passed));
@@ -211,9 +299,11 @@ class InvertedSearch {
   const fnn_csr& queries_;
   const int64_t group_;  // how many queries are scored together
   Buffer<float> all_scores_;
-  float* scores_ = nullptr;  // of the query being answered
   double scales_[kMaxGroupSize];
   Buffer<Frequent> frequent_;
+  const int64_t width_;
+  const bool is_full_;      // every row stores every column
+  Buffer<double> columns_;  // zero between uses
   Buffer<double> seed_keys_;
   Buffer<int64_t> seeds_;
 };

@@ -138,7 +138,7 @@ class TreeSearch {
     const T* columns = tree_.leaf_columns<T>(positions);
     const int32_t* ids = tree_.order + positions.begin;
     prefetch(ids), prefetch(ids + count - 1);
-    alignas(kCacheLine) double totals[kMaxLeafRows];
+    alignas(kCacheLine) double totals[kMaxLeafRows + 16];
     uint64_t near = 0;
     for (int first = 0; first < count; first += kRows) {
       typename D::Vec sums[kVectors];
@@ -153,12 +153,11 @@ class TreeSearch {
     near &= UINT64_MAX >> (64 - count);
     if (!near) return;
     if (Count* counted = collector_.as_count(); Metric::kExact && counted && !task_.is_filtered()) {
-      int rows = 0;
-      for (; near; near >>= 8) rows += count_bits(uint8_t(near));
-      counted->add(rows);
+      counted->add(count_all_bits(near));
       reach_ = metric_.reach(collector_.threshold());
       return;
     }
+    if (Metric::kExact && k_ > 1) near = without_far_rows(near, totals, count);
     KeyedRows pairs;
     if (Metric::kExact && k_ == 1) {
       // A leaf's rows ascend, so the first of the least totals is the one that can enter.
@@ -180,6 +179,45 @@ class TreeSearch {
     }
     collector_.offer_all<D>(pairs);
     reach_ = metric_.reach(collector_.threshold());
+  }
+
+  // Sorting costs the square of the rows, and in a query's first leaf all of them are near. So deal
+  // them into buckets, and drop those beyond the k-th lowest of the buckets' least totals: k other
+  // rows come before them. Each row that the query skips takes one bucket more.
+  FNN_INLINE uint64_t without_far_rows(uint64_t near, double* totals, int64_t count) const {
+    constexpr int kBuckets = 16, kVectors = kBuckets / D::kLanes;
+    const int64_t needed = k_ + greater<int64_t>(filter_.skipped.size(), 0);
+    if (D::kLanes < 4 || needed > 12 || filter_.allowed || filter_.groups) return near;
+    if (count_all_bits(near) < needed + 8) return near;
+    typename D::Vec least[kVectors];
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      least[v] = D::all(kInfinity), D::store(totals + count + v * D::kLanes, least[v]);
+    }
+    for (int first = 0; first < count; first += kBuckets) {
+      FNN_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        least[v] = D::min(least[v], D::load(totals + first + v * D::kLanes));
+    }
+    alignas(kCacheLine) double each[kBuckets];
+    FNN_UNROLL
+    for (int v = 0; v < kVectors; ++v) D::store(each + v * D::kLanes, least[v]);
+    // Totals are not negative, so their bits compare as integers, which takes no branch.
+    uint64_t bound = read_as<uint64_t>(&kInfinity);
+    FNN_UNROLL
+    for (int b = 0; b < kBuckets; ++b) {
+      int reached = 0;
+      FNN_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        reached += count_bits(D::at_most(least[v], D::all(each[b])));
+      bound = lesser(bound, read_as<uint64_t>(each + b) | uint64_t(-int64_t(reached < needed)));
+    }
+    uint64_t within = 0;
+    for (int first = 0; first < count; first += D::kLanes) {
+      within |= uint64_t(D::at_most(D::load(totals + first), D::all(read_as<double>(&bound))))
+                << first;
+    }
+    return near & within;
   }
 
   const Task& task_;

@@ -7,9 +7,12 @@
 #include "engines/cell_search.hpp"
 #include "engines/exact_scan.hpp"
 #include "engines/inverted_search.hpp"
+#include "engines/short_scan.hpp"
+#include "engines/sparse_sweep.hpp"
 #include "engines/symmetric_scan.hpp"
 #include "engines/tree_search.hpp"
 #include "metrics/check.hpp"
+#include "metrics/standardise.hpp"
 #include "screen/head.hpp"
 #include "screen/manhattan_bound.hpp"
 #include "screen/product_bound.hpp"
@@ -77,6 +80,16 @@ constexpr fnn_engine scan_of([[maybe_unused]] const char* name) {
   return engine;
 }
 
+template <class D, class Tile, class Bound>
+constexpr fnn_engine short_scan_of([[maybe_unused]] const char* name) {
+  fnn_engine engine = {};
+  if constexpr (Tile::kLanes != 0) {
+    engine = screened_engine<ShortScan<D, Screen<D, Tile, Bound>>, Screen<D, Tile, Bound>>(name);
+    engine.matrix_queries = engine.min_matrix_features = 0;
+  }
+  return engine;
+}
+
 template <class D, class Tile, class AnyScreen>
 constexpr fnn_engine cells_of([[maybe_unused]] const char* name) {
   if constexpr (Tile::kLanes == 0) {
@@ -98,6 +111,8 @@ constexpr fnn_kernels kernels_of(const char* name) {
           kCollectorNames,
           check_values<D>,
           compute_norms<D>,
+          sum_columns,
+          standardise,
           {
               engine_of("exact", {}, ExactScan<D>::search, ExactScan<D>::kQueries, kExactSpeed),
               with_order(
@@ -105,6 +120,10 @@ constexpr fnn_kernels kernels_of(const char* name) {
                   locate_in_tree<D>, order_of_tree),
               engine_of("inverted", rounds_of<InvertedIndex<Float>, fnn_source>(),
                         InvertedSearch<D, Float>::search, 1, Float::kFeaturesPerCycle),
+              engine_of("sweep", rounds_of<SparseSweep<D>, fnn_source>(), SparseSweep<D>::search, 1,
+                        kExactSpeed),
+              short_scan_of<D, Int8, Whole>("int8 short"),
+              short_scan_of<D, Float, FloatEuclideanBound>("float32 short"),
               scan_of<D, Int8, Whole, true>("int8"),
               scan_of<D, Int16, Whole, true>("int16"),
               scan_of<D, Float, FloatEuclideanBound>("float32"),

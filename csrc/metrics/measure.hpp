@@ -82,6 +82,13 @@ FNN_NOINLINE void measure_rows(const Metric& metric, const double* point, const 
                                Filter filter, int64_t k, Collector& collector, double* room) {
   constexpr int kCount = kSideBySide<D>, kFew = greater(D::kLanes, kCount / 2);
   const int64_t most_waiting = k ? lesser<int64_t>(2 * k + 24, KeyedRows::kCapacity - kCount) : 128;
+  if (Metric::kExact && chosen && count == 1) {  // vectors would only add the cost of filling them
+    const int64_t number = chosen[0];
+    double key;
+    fold_rows<OneDouble, 1>(metric, point, rows, &number, kInfinity, &key);
+    if (filter.passes(number)) collector.offer(key, number);
+    return;
+  }
   KeyedRows pairs;
   double reach = metric.reach(collector.threshold());
   for (int64_t first = 0; first < count; first += kCount) {

@@ -11,6 +11,8 @@ constexpr int kFanOut = 8;
 constexpr int kMaxCutDepth = 32;
 constexpr int64_t kMaxLeafRows = 64;
 
+class Tree;
+
 // Cuts a sample several times, each at the mean of its widest feature, and then sends every row
 // through all those cuts in one pass.
 template <class T>
@@ -35,6 +37,7 @@ class Splitter {
   }
 
  private:
+  friend class Tree;  // which shares the root's `follow_cuts` among threads
   static constexpr int64_t kMaxSampleRows = 256;
 
   // A row in this state moves to state `below`, or to the next if its feature is above the value.

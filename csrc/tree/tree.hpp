@@ -49,6 +49,9 @@ class Tree : public Allocated {
     }
     memset(columns_ + bytes, 0, kOverrun);
     for (int32_t row = 0; row < rows.count; ++row) order[row] = row;
+    const int64_t most_parts =
+        source.threads > 1 ? lesser<int64_t>(source.threads, kMaxRootParts) : 0;
+    root_parts_ = lesser(rows.count / kMinRowsPerRootPart, most_parts);
     root->children = 1;
     root->begin[1] = int32_t(rows.count);
     return true;
@@ -56,6 +59,7 @@ class Tree : public Allocated {
 
   // The first rounds split one level each, which gives the later ones their parallel tasks.
   int64_t next_round() {
+    if (root_parts_ > 1 && root_step_ < kRootIsSplit && next_root_step()) return root_parts_;
     const Range done = round_;
     round_.begin = done.end;
     if (!done.end) slots_[round_.end++] = {root, 0, 0};
@@ -76,6 +80,7 @@ class Tree : public Allocated {
   }
 
   bool run(int64_t task) {
+    if (root_step_ == kAssigning || root_step_ == kMoving) return run_root_step(task);
     const Slot slot = slots_[round_.begin + task];
     return with_tree_type(rows, [&](auto type) {
       if (!is_shared_out(slot)) return grow_from_copy<decltype(type)>(slot);
@@ -106,6 +111,47 @@ class Tree : public Allocated {
   bool is_shared_out(const Slot& slot) const {
     const int64_t size = slot.positions().size();
     return slot.depth < kSharedLevels && size > largest_task_;
+  }
+
+  // The root would be a round of one task, so its rows are assigned, and then moved, in parts.
+  // Returns false when no such round is left. If the sample has no cut, `split` takes over.
+  bool next_root_step() {
+    if (++root_step_ == kAssigning) return true;
+    Node* node = root_step_ == kMoving && root_children_ > 1 ? new_node() : nullptr;
+    if (!node) return root_step_ = kRootIsSplit, false;
+    int64_t place = 0;
+    for (int c = 0; c < kFanOut; ++c) {
+      node->begin[c] = int32_t(place);
+      for (int64_t part = 0; part < root_parts_; ++part) {
+        const int64_t size = root_places_[part][c];
+        root_places_[part][c] = place, place += size;
+      }
+    }
+    node->begin[kFanOut] = int32_t(place), node->children = root_children_;
+    root->inner[0] = node, slots_[0] = {root, 0, 0}, round_ = {0, 1};
+    return true;
+  }
+
+  bool run_root_step(int64_t part) {
+    const int64_t begin = rows.count * part / root_parts_;
+    const int64_t count = rows.count * (part + 1) / root_parts_ - begin;
+    int64_t* places = root_places_[part];
+    if (root_step_ == kMoving) {
+      int32_t* ids = order;
+      tally(children_ + begin, count, places,
+            [=](int64_t i, int64_t place) { ids[place] = int32_t(begin + i); });
+      return true;
+    }
+    return with_tree_type(rows, [&](auto type) {
+      // Every part finds the same cuts, which takes less time than a round of its own would.
+      Splitter<decltype(type)> splitter(rows);
+      if (!splitter.ready()) return false;
+      const int children = splitter.cut_sample(order, rows.count);
+      if (part == 0) root_children_ = children;
+      splitter.follow_cuts(order + begin, count, children_ + begin);
+      tally(children_ + begin, count, places, [](int64_t, int64_t) {});
+      return true;
+    });
   }
 
   Node* new_node() const {
@@ -234,6 +280,12 @@ class Tree : public Allocated {
   Buffer<uint8_t> children_;
   Slot slots_[kMaxSlots];
   Range round_ = {0, 0};
+
+  static constexpr int64_t kMinRowsPerRootPart = 8192, kMaxRootParts = 32;
+  enum { kAssigning = 1, kMoving, kRootIsSplit };
+  int root_step_ = 0, root_children_ = 0;
+  int64_t root_parts_;
+  int64_t root_places_[kMaxRootParts][kFanOut] = {};  // each child's size, and then its next place
 };
 
 }  // namespace

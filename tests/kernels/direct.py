@@ -23,15 +23,17 @@ from fastnn._backends.native.tasks import unanswered  # noqa: E402
 SCANS = ["int8", "int16", "float32"]
 CELLS = ["int8 cells", "int16 cells", "head cells"]
 PRODUCTS = ["int8 product", "int16 product", "float32 product"]
-SCREENS = [*SCANS, *CELLS, *PRODUCTS, "int8 manhattan"]
+SHORT = ["int8 short", "float32 short"]
+SPARSE = ["inverted", "sweep"]
+SCREENS = [*SCANS, *SHORT, *CELLS, *PRODUCTS, "int8 manhattan"]
 SYMMETRIC = ["int8", "int16"]
 TREE_METRICS = ["sqeuclidean", "manhattan", "chebyshev", "hamming"]
 # Minkowski has tests of its own, because its keys are not the oracle's to the last bit.
 METRICS = {
     "exact": [*TREE_METRICS, "inner_product", "nan_euclidean"],
     "tree": TREE_METRICS,
-    "inverted": ["sqeuclidean", "inner_product"],
-    **{name: ["sqeuclidean"] for name in SCANS + CELLS},
+    **{name: ["sqeuclidean", "inner_product"] for name in SPARSE},
+    **{name: ["sqeuclidean"] for name in SCANS + SHORT + CELLS},
     **{name: ["inner_product"] for name in PRODUCTS},
     "int8 manhattan": ["manhattan"],
 }
@@ -133,7 +135,7 @@ class Way(NamedTuple):
 
 
 def any_way(kernel, rng):
-    can_split = kernel.name not in ["tree", "inverted", *CELLS]
+    can_split = kernel.name not in ["tree", *SPARSE, *SHORT, *CELLS]
     return Way(
         threads=int(rng.choice([1, 1, 1, 2, 3])),
         block=int(rng.choice([1, 2, 3, 5, 8, 13, 100])),
@@ -149,7 +151,7 @@ def leading_axes(values, count):
 
 def sparse_view(rows):
     matrix = Csr.from_dense(values_of(rows))
-    return core.SparseView(matrix.starts, matrix.columns, matrix.columns, matrix.values)
+    return core.SparseView(matrix.starts, matrix.columns, matrix.columns, matrix.values, matrix.width)
 
 
 def builder(kernel, rows, threads=1, cells=12, axes=7, in_order=False):
@@ -180,7 +182,7 @@ class Engine:
     def __init__(self, kernel, problem, *options, **named_options):
         """The options are those of `builder`."""
         self.problem, self._sparse_queries, rows = problem, None, problem.rows
-        if kernel.name == "inverted":
+        if kernel.name in SPARSE:
             self._sparse_queries = sparse_view(problem.queries)
             self.built = kernel.build_sparse(
                 sparse_view(rows), problem.metric.key, rows.shape[1], False

@@ -49,7 +49,7 @@ def test_every_engine_is_known_here():
         assert {"exact", "tree", "inverted", "float32"} <= set(kernels.engines) <= set(METRICS)
         for name, kernel in kernels.engines.items():
             assert kernel.is_symmetric == (name in SYMMETRIC)
-    assert set(METRICS) == {*ENGINES, "inverted"}
+    assert set(METRICS) == {*ENGINES, "sweep"}
 
 
 @every()

@@ -6,7 +6,7 @@ tools/mutate_bounds.py takes each margin away in turn, and names the test here t
 import numpy as np
 import oracle
 import pytest
-from direct import CELLS, PRODUCTS, SCANS, SYMMETRIC, Engine, Problem, Way, core, every
+from direct import CELLS, PRODUCTS, SCANS, SHORT, SYMMETRIC, Engine, Problem, Way, core, every
 
 import fastnn
 from fastnn._backends.numpy.exact_products import ExactProduct
@@ -18,7 +18,7 @@ from fastnn._contract.metric import as_metric
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
 
-EUCLIDEAN = [*SCANS, *CELLS, "inverted"]
+EUCLIDEAN = [*SCANS, *SHORT, *CELLS, "inverted"]
 
 
 def check_pairs(kernel, rows, queries, metric="sqeuclidean", **options):

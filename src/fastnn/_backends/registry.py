@@ -5,7 +5,8 @@ import os
 import platform
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -14,18 +15,25 @@ from fastnn._base.advice import advise
 from fastnn._base.arguments import one_of
 from fastnn._base.resources import thread_count
 from fastnn._contract.backend import Backend
+from fastnn._contract.collector import Result
 
 _BACKENDS: dict[str, Backend] = {}
-default_float_mode: Callable[[], AbstractContextManager[None]] = nullcontext
-"""A context with the default rounding, and subnormal numbers. NumPy alone cannot set those."""
 try:
     import fastnn._backends.native as _compiled
 except ImportError as error:
     _WHY_NOT_COMPILED = str(error)
 else:
-    _WHY_NOT_COMPILED, default_float_mode = "", _compiled.core.DefaultFloatMode
+    _WHY_NOT_COMPILED = ""
     _BACKENDS.update((backend.name, backend) for backend in _compiled.backends())
 _BACKENDS["numpy"] = NumpyBackend()
+
+
+def _call(function: Callable[..., Result], *arguments: Any) -> Result:
+    return function(*arguments)
+
+
+in_default_float_mode = _call if _WHY_NOT_COMPILED else _compiled.core.in_default_float_mode
+"""Calls a function with the default rounding, and subnormal numbers. NumPy cannot set those."""
 
 
 class _Choice(threading.local):
@@ -117,3 +125,6 @@ def _named(name: str, argument: str) -> Backend:
             "choose another of available_backends()"
         )
     return backend
+
+
+default_float_mode: Any = nullcontext if _WHY_NOT_COMPILED else _compiled.core.DefaultFloatMode  # type: ignore[attr-defined]

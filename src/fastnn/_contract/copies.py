@@ -19,8 +19,8 @@ from fastnn._contract.rows import Rows
 
 _MAX_SHARE_KEPT = 0.85  # to save less is not worth copying rows or answers
 _SAMPLED_RUN = 4  # consecutive rows, since copies often follow each other
-_MIN_SAMPLE, _MAX_SAMPLE, _MAX_SAMPLE_VALUES = 128, 2048, 2**16
-_ROWS_PER_SAMPLED_ROW = 16
+_MIN_SAMPLE, _MAX_SAMPLE, _MAX_SAMPLE_VALUES = 128, 2048, 2**14
+_ROWS_PER_SAMPLED_ROW, _MIN_ROWS_PER_WIDE_SAMPLED_ROW = 16, 64
 
 
 def search_without_copies(
@@ -117,8 +117,8 @@ def equal_items(*columns: Array) -> tuple[Ints, Ints]:
 def _may_repeat(rows: Rows, backend: Backend, needed: int) -> bool:
     """Whether a sample suggests that many rows have more than `needed` copies. It errs to yes."""
     count, width = rows.shape
-    size = min(count // _ROWS_PER_SAMPLED_ROW, _MAX_SAMPLE, _MAX_SAMPLE_VALUES // width)
-    runs = min(max(size, _MIN_SAMPLE), count) // _SAMPLED_RUN
+    most = min(max(_MAX_SAMPLE_VALUES // width, count // _MIN_ROWS_PER_WIDE_SAMPLED_ROW, 16), _MAX_SAMPLE)
+    runs = min(max(count // _ROWS_PER_SAMPLED_ROW, _MIN_SAMPLE), most, count) // _SAMPLED_RUN
     if not runs:
         return False
     starts = np.arange(0, runs * (count // runs), count // runs, dtype=np.int64)

@@ -67,7 +67,7 @@ def is_streamed(array: Array) -> bool:
 def as_training(values: Any, name: str, metric: Metric | None = None) -> Matrix:
     """With the `metric`, a frame also gets the checks that need the names of its columns."""
     matrix = _as_matrix(values, name, None)
-    if metric is not None and matrix is not values:
+    if metric is not None and type(values) is not np.ndarray:
         _check_named(values, matrix, name, metric)
     if len(matrix) == 0:
         raise ValueError(f"{name} has no rows; pass at least one training row")
@@ -87,7 +87,7 @@ def as_queries(
         if labelled and found == width + 1:
             fix = f"if {name} still has the label column, remove it"
         raise ValueError(f"{name} has {found} features but the training rows have {width}; {fix}")
-    if metric is not None and matrix is not values:
+    if metric is not None and type(values) is not np.ndarray:
         _check_named(values, matrix, name, metric)
     return matrix
 
@@ -196,8 +196,7 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
     if not isinstance(values, np.ndarray) and may_have_rounded(array):
         # Beside floats, the integers of a list have already been rounded.
         refuse_rounded(np.asarray(values, dtype=object).reshape(array.shape), array, name)
-    flags = array.flags
-    is_ready = array.dtype in _NATIVE and flags.aligned and array.strides[1] == array.itemsize
+    is_ready = array.dtype in _NATIVE and array.flags.aligned and array.strides[1] == array.itemsize
     return array if is_ready else _readable(array, name)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._backends.registry import current_backend, default_float_mode
+from fastnn._backends.registry import current_backend, in_default_float_mode
 from fastnn._base.arguments import one_of
 from fastnn._base.resources import as_threads, memory_limit, thread_count
 from fastnn._base.slicing import slices
@@ -21,7 +21,7 @@ from fastnn._contract.rows import Rows
 from fastnn._contract.shards import Shard, search_shards
 from fastnn._inputs.features import CHUNK_ELEMENTS, MOST_ROWS_AT_ONCE, LazyRows, Matrix
 from fastnn._search.checks import check_rows, refuse_underflow
-from fastnn._search.forms import converted, dense_if_narrow
+from fastnn._search.forms import converted, dense_if_narrow, sparse_for
 from fastnn._search.radius import MIN_QUERIES_TO_SAMPLE, search_lists
 from fastnn._search.searchable import Searchable
 from fastnn._search.searchable import batch_size as batch_size
@@ -74,14 +74,14 @@ class ExactIndex(Searchable):
         if isinstance(rows, LazyRows):
             check_rows(rows[:0], metric, name, backend, 1)
             return
-        with default_float_mode():
-            team = thread_count(self.threads, backend)
-            self._has_tiny = check_rows(rows, metric, name, backend, team, first_row)
-            if isinstance(rows, Csr):
-                self._searched = rows if overlapping_only else dense_if_narrow(rows)
-            else:
-                self._searched = Rows(rows)
-            self._searcher = (metric.wrapper or backend.searcher)(self._searched, self.setup)
+        team = thread_count(self.threads, backend)
+        self._has_tiny = check_rows(rows, metric, name, backend, team, first_row)
+        if isinstance(rows, Csr):
+            self._searched = rows if overlapping_only else in_default_float_mode(dense_if_narrow, rows)
+        else:
+            self._searched = Rows(rows)
+        prepare = metric.wrapper or backend.searcher
+        self._searcher = in_default_float_mode(prepare, self._searched, self.setup)
 
     def numbers(self) -> Ints:
         return np.arange(self.size, dtype=np.int64)
@@ -98,7 +98,7 @@ class ExactIndex(Searchable):
         ):
             request = replace(request, queries=rows)
         elif type(queries) is not type(rows):
-            return request.in_batches(batch_size(rows.shape[1], 0), self._search_converted)
+            return self._search_other_form(request)
 
         may_underflow = (request.has_tiny or self._has_tiny) and self.metric.refuses_underflow
         if may_underflow:  # the check below needs the true neighbours
@@ -112,8 +112,19 @@ class ExactIndex(Searchable):
             refuse_underflow(rows, self._searcher, request, found)
         return found  # type: ignore[no-any-return]
 
-    def _search_converted(self, request: Request[Result]) -> Result:
-        return self.search(replace(request, queries=converted(request.queries)))
+    def _search_other_form(self, request: Request[Result]) -> Result:
+        """For sparse queries on dense rows, or the reverse."""
+        rows, queries = self._searched, request.queries
+        may_convert = self.metric.allows_sparse and not (self._has_tiny or request.has_tiny)
+        if may_convert and isinstance(rows, Rows) and isinstance(queries, Csr):
+            sparse = sparse_for(rows, queries)
+            if sparse is not None:
+                prepare = self.metric.wrapper or self.backend.searcher
+                return prepare(sparse, self.setup).search(request)
+        return request.in_batches(
+            batch_size(rows.shape[1], 0),
+            lambda part: self.search(replace(part, queries=converted(part.queries))),
+        )
 
     def _chunks(self, rows: LazyRows) -> Iterator[Shard]:
         def search(part: slice, request: Request[Result]) -> Result:

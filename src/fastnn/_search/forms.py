@@ -10,6 +10,7 @@ from fastnn._contract.rows import Rows
 # and this many more for each value that a row stores.
 _NARROW_WIDTH = 128
 _WIDTH_PER_STORED_VALUE = 16
+_QUERIES_PER_CONVERTED_ROW = 8
 _DENSE_BYTES_ALWAYS_ALLOWED = 2**28
 _DENSE_BYTES_PER_STORED_VALUE = 64
 
@@ -17,6 +18,19 @@ _DENSE_BYTES_PER_STORED_VALUE = 64
 def converted(queries: Rows | Csr) -> Rows | Csr:
     """The same queries in the other form."""
     return Rows(queries.to_dense()) if isinstance(queries, Csr) else Csr.from_dense(queries[:])
+
+
+def sparse_for(rows: Rows, queries: Csr) -> Csr | None:
+    """Dense rows as sparse ones that store every column, if that is cheaper than the reverse.
+
+    It is for a few wide rows, such as the centres of clusters of texts.
+    """
+    count, width = rows.shape
+    is_wide = len(queries) * width > len(queries) * _NARROW_WIDTH + len(queries.values) * _WIDTH_PER_STORED_VALUE
+    if not is_wide or count * _QUERIES_PER_CONVERTED_ROW > len(queries):
+        return None
+    starts = np.arange(count + 1, dtype=np.int64) * width
+    return Csr(starts, np.tile(np.arange(width, dtype=np.int64), count), rows.read().ravel(), width)
 
 
 def dense_if_narrow(rows: Csr) -> Rows | Csr:

@@ -217,7 +217,7 @@ class Index:
         array([[1]])
         """
         snapshot = self._snapshot
-        mask = _mask(snapshot, where)
+        mask = None if where is None else as_mask(where, snapshot.issued, snapshot.size)
         allowed = snapshot.size if mask is None else snapshot.count_allowed(mask)
         available = max(0, allowed - (queries is None))
         if allow_fewer:
@@ -233,7 +233,7 @@ class Index:
         # With k = 0 there is nothing to find, but the queries are still checked.
         with default_float_mode():
             keys, rows = snapshot.collect(
-                self._queries(queries), Nearest(k or 1), allowed=mask, progress=progress
+                self._as_rows(queries), Nearest(k or 1), allowed=mask, progress=progress
             )
             found = Neighbors(snapshot.setup.metric.report(keys), rows)
         return found if k else Neighbors(keys[:, :0], rows[:, :0])
@@ -265,9 +265,11 @@ class Index:
         snapshot = self._snapshot
         with default_float_mode():
             starts, keys, rows = snapshot.within(
-                self._queries(queries), radius, allowed=_mask(snapshot, where)
+                self._as_rows(queries), radius, allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size)
             )
             distances = snapshot.setup.metric.report(keys)
+        if len(starts) == 2:
+            return [Neighbors(distances, rows)]
         return [Neighbors(distances[a:b], rows[a:b]) for a, b in pairwise(starts.tolist())]
 
     def count(self, queries: Any, radius: Any, *, where: Any = None) -> Ints:
@@ -295,7 +297,7 @@ class Index:
         [2, 1]
         """
         snapshot = self._snapshot
-        return snapshot.count(self._queries(queries), radius, allowed=_mask(snapshot, where))
+        return snapshot.count(self._as_rows(queries), radius, allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size))
 
     def pairs(self, radius: float) -> tuple[Ints, Floats]:
         """Find each pair of rows that are at most `radius` apart, once.
@@ -346,6 +348,8 @@ class Index:
         [2, 3]
         """
         matrix = self._as_rows(rows, "rows")
+        if matrix is None:
+            raise ValueError("rows must be a 2-D table of numbers, not None")
         warn_if_narrowed(rows, "rows")
         block = matrix[:] if isinstance(matrix, LazyRows) else matrix
         with self._changing:
@@ -426,14 +430,9 @@ class Index:
         self._names = names
         self._changing = threading.Lock()
 
-    def _queries(self, queries: Any) -> Matrix | None:
-        return None if queries is None else self._as_rows(queries, "queries")
-
-    def _as_rows(self, values: Any, name: str) -> Matrix:
+    def _as_rows(self, values: Any, name: str = "queries") -> Matrix | None:
+        if values is None:
+            return None
         values = values if self._names is None else in_training_order(values, name, self._names)
         snapshot = self._snapshot
         return as_queries(values, name, snapshot.empty.shape[1], metric=snapshot.setup.metric)
-
-
-def _mask(snapshot: Snapshot, where: Any) -> Array | None:
-    return None if where is None else as_mask(where, snapshot.issued, snapshot.size)

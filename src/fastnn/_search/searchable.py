@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._backends.registry import default_float_mode
+from fastnn._backends.registry import in_default_float_mode
 from fastnn._base.extras import needs_extra
 from fastnn._base.resources import most_neighbours, refuse_huge_output, thread_count
 from fastnn._base.slicing import slices
@@ -23,6 +23,7 @@ from fastnn._search.radius import as_thresholds
 
 _BATCH_ELEMENTS = 2**22
 _MAX_QUERIES_PER_BATCH = 2**19
+_IN_MEMORY = np.ndarray, Csr
 _PROGRESS_STEPS = 50
 _MIN_PROGRESS_STEP = 512
 
@@ -108,26 +109,23 @@ class Searchable:
         setup, k = self.setup, collector.k
         count = self.size if queries is None else queries.shape[0]
         fits = 0 < count <= _MAX_QUERIES_PER_BATCH and count * k <= _BATCH_ELEMENTS and not progress
-        if isinstance(queries, (np.ndarray, Csr)) and (fits or first_query is not None):
-            team = thread_count(threads or setup.threads, setup.backend)
-            with default_float_mode():
-                has_tiny = queries is not self.rows and check_rows(
-                    queries, setup.metric, name, setup.backend, team, first_query or 0
-                )
-                request = Request(
-                    queries if isinstance(queries, Csr) else Rows(queries),
-                    collector,
-                    team,
-                    None if thresholds is None else np.ascontiguousarray(thresholds, np.float64),
-                    None if skip is None else np.ascontiguousarray(skip, np.int64),
-                    None if allowed is None else np.ascontiguousarray(allowed, bool),
-                    has_tiny,
-                    classes=classes,
-                )
-                if groups is not None:
-                    request.row_groups = np.ascontiguousarray(groups[0], np.int32)
-                    request.query_groups = np.ascontiguousarray(groups[1], np.int32)
-                return self.search(request)
+        if (fits or first_query is not None) and isinstance(queries, _IN_MEMORY):
+            backend = setup.backend
+            team = thread_count(threads or setup.threads, backend)
+            request = Request(
+                queries if isinstance(queries, Csr) else Rows(queries),
+                collector,
+                team,
+                None if thresholds is None else np.ascontiguousarray(thresholds, np.float64),
+                None if skip is None else np.ascontiguousarray(skip, np.int64),
+                None if allowed is None else np.ascontiguousarray(allowed, bool),
+                queries is not self.rows
+                and check_rows(queries, setup.metric, name, backend, team, first_query or 0),
+                None if groups is None else np.ascontiguousarray(groups[0], np.int32),
+                None if groups is None else np.ascontiguousarray(groups[1], np.int32),
+                classes,
+            )
+            return in_default_float_mode(self.search, request)
 
         refuse_huge_output(count * k)
         if queries is None and skip is None:
@@ -167,10 +165,13 @@ class Searchable:
                     if bar is not None:
                         bar.update(len(batch))
 
+    def distances(self, keys: Floats) -> Floats:
+        """What users see of these keys, which it may overwrite."""
+        return in_default_float_mode(self.setup.metric.report, keys)
+
     def _thresholds(self, queries: Matrix | None, radius: Any) -> Floats:
-        with default_float_mode():
-            count = self.size if queries is None else queries.shape[0]
-            return as_thresholds(radius, self.setup.metric, count)
+        count = self.size if queries is None else queries.shape[0]
+        return in_default_float_mode(as_thresholds, radius, self.setup.metric, count)
 
 
 def _progress_bar(queries: int) -> Any:

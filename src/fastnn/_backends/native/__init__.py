@@ -29,7 +29,7 @@ class CompiledBackend(core.Kernels):
     def searcher(self, rows: Rows | Csr, setup: Setup) -> Searcher:
         if isinstance(rows, Csr):
             return InvertedIndex(
-                self.engines["inverted"], rows, setup.metric, setup.overlapping_only
+                self, rows, setup.metric, setup.overlapping_only
             )
         return (BandedSearcher if setup.metric.negative_keys else DenseSearcher)(self, rows, setup)
 

@@ -64,10 +64,10 @@ cdef class SparseView:
     cdef object arrays
     cdef fnn_csr view
 
-    def __cinit__(self, starts, columns, terms, values):
+    def __cinit__(self, starts, columns, terms, values, int64_t width):
         self.arrays = starts, columns, terms, values
         self.view.starts = <const int64_t*>address_of(starts, 8)
         self.view.columns = <const int64_t*>address_of(columns, 8)
         self.view.terms = <const int64_t*>address_of(terms, 8)
         self.view.values = <const double*>address_of(values, 8)
-        self.view.count = len(starts) - 1
+        self.view.count, self.view.width = len(starts) - 1, width

@@ -2,7 +2,7 @@
 """Builds the C++ engines and runs their tasks on threads, without the GIL."""
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 from libcpp cimport bool
 
 from .interface cimport *
@@ -206,6 +206,16 @@ cdef class Kernels:
         run_pass(self.table.compute_norms, &work, threads)
         return norms
 
+    def column_sums(self, array, mean, int64_t block, int threads):
+        sums = empty(((len(array) + block - 1) // block, FNN_COLUMN_SUMS, array.shape[1]))
+        return run_on_columns(self.table.sum_columns, array, block, mean, None, sums, threads)
+
+    def standardised(self, array, mean, deviation, int threads):
+        block, scaled = 1 + 16384 // array.shape[1], empty(array.shape)
+        return run_on_columns(
+            self.table.standardise, array, block, mean, deviation, scaled, threads
+        )
+
     def copies(self, dense, int threads):
         cdef DenseView rows = view_of(dense)
         cdef int64_t count = rows.view.count
@@ -223,6 +233,17 @@ cdef class Kernels:
         if not is_linked:
             raise MemoryError()
         return firsts, ranks
+
+
+cdef run_on_columns(fnn_task task, array, int64_t block, mean, deviation, output, int threads):
+    cdef Watch watch
+    cdef DenseView rows = DenseView(array)
+    cdef fnn_columns work = fnn_columns(
+        rows.view, block, <double*>address_of(mean, 8), <double*>address_of(deviation, 8),
+        <double*>address_of(output, 8),
+    )
+    run(task, &work, (rows.view.count + block - 1) // block, threads, &watch)
+    return output
 
 
 cdef enum:

@@ -49,6 +49,20 @@ SYMMETRIC_NEIGHBOUR = 750.0
 PACKING_IN_QUERIES = 80.0  # packing a row costs as much as scoring it for this many queries
 READING_IN_QUERIES = 4.0  # and reading it from memory as much as this many
 
+# Short scans
+SHORT_QUERY = 400.0
+SHORT_NEIGHBOUR = 60.0
+SHORT_ROW = 0.3  # storing its score, and reading that twice
+SHORT_BYTES_PER_CYCLE = 32.0  # from the L2 cache
+SHORT_UNCACHED_BYTES_PER_CYCLE = 8.0
+SHORT_CANDIDATE_FACTOR = 0.6  # all the rows are in the cache
+
+# Sparse rows
+SPARSE_KEY_ENTRY = 5.0
+SWEEP_ENTRY = 2.0
+SWEEP_COLUMN_ROW = 0.25
+SWEEP_ROW = 3.0
+
 # Cells
 CELLS_BUILD = 300_000.0
 CELLS_TRAINING_ROWS = 60.0  # assignments per cell, in k-means

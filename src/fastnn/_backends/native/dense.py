@@ -7,7 +7,7 @@ import numpy as np
 
 from fastnn._backends.native import core, costs, votes
 from fastnn._backends.native.planner import Planner
-from fastnn._backends.native.small import MAX_SMALL_PRODUCT, search_small
+from fastnn._backends.native.small import MAX_NARROW_WIDTH, MAX_SMALL_PRODUCT, NARROW_ALLOWANCE, search_small
 from fastnn._base.types import Array
 from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Result
@@ -33,13 +33,15 @@ class DenseSearcher:
     def search(self, request: Request[Result]) -> Result:
         rows, setup, queries = self._rows, self._setup, request.queries.shape[0]
         is_one_off = not setup.reused and setup.algorithm == "auto"
-        if is_one_off and queries * rows.shape[0] * rows.shape[1] <= MAX_SMALL_PRODUCT:
+        count, width = rows.shape
+        allowance = NARROW_ALLOWANCE if width <= MAX_NARROW_WIDTH else 1
+        if is_one_off and queries * count * width <= allowance * MAX_SMALL_PRODUCT:
             job = core.Job(request, setup.metric)
             search_small(self._kernels, rows, setup.metric, job)
             return job.result()
-        if queries < _MIN_QUERIES_TO_STUDY_THE_ROWS or not self._studies_rows:
-            return self._among_allowed(request)
-        return search_without_copies(rows, request, setup.backend, self._by_vote)
+        if queries >= _MIN_QUERIES_TO_STUDY_THE_ROWS and self._studies_rows:
+            return search_without_copies(rows, request, setup.backend, self._by_vote)
+        return self._in_place(request) if request.allowed is None else self._among_allowed(request)
 
     def _by_vote(self, request: Request[Any]) -> Any:
         if request.classes is not None and request.allowed is None and request.thresholds is None:

@@ -9,7 +9,7 @@ cdef extern from "fastnn.h" nogil:
     ctypedef enum fnn_guessing:
         FNN_EXTRAPOLATE, FNN_KTH_SO_FAR, FNN_KEEP_THRESHOLD
     enum:
-        FNN_UNUSABLE, FNN_TINY, FNN_WRONG_GUESS, FNN_MAX_ENGINES
+        FNN_UNUSABLE, FNN_TINY, FNN_WRONG_GUESS, FNN_MAX_ENGINES, FNN_COLUMN_SUMS
 
     ctypedef struct fnn_rows:
         const char* data
@@ -23,7 +23,7 @@ cdef extern from "fastnn.h" nogil:
         const int64_t* columns
         const int64_t* terms
         const double* values
-        int64_t count
+        int64_t count, width
 
     ctypedef struct fnn_metric:
         int key
@@ -102,11 +102,18 @@ cdef extern from "fastnn.h" nogil:
         uint8_t* findings
         double* norms
 
+    ctypedef struct fnn_columns:
+        fnn_rows rows
+        int64_t block
+        const double* mean
+        const double* deviation
+        double* output
+
     ctypedef struct fnn_kernels:
         const char* name
         const char* const* keys
         const char* const* collectors
-        fnn_task check_values, compute_norms
+        fnn_task check_values, compute_norms, sum_columns, standardise
         fnn_engine* engines
 
     ctypedef struct fnn_copies:

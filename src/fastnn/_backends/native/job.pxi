@@ -76,11 +76,24 @@ cdef class Job:
         """Give the queries in the form that a sparse engine reads."""
         self.sparse, self.job.sparse_queries = queries, queries.view
 
-    def outcomes_of(self, chosen):
+    def outcomes_of(self, const int64_t[::1] chosen not None):
         """Why each is unanswered, if negative; otherwise the rows that it measured or visited."""
-        outcomes = empty(self.count, INT64)
-        memcpy(address_of(outcomes, 8), self.job.output.outcomes, 8 * self.count)
-        return outcomes[chosen]
+        found = empty(chosen.shape[0], INT64)
+        cdef int64_t* outcomes = <int64_t*>address_of(found, 8)
+        cdef int64_t i
+        for i in range(chosen.shape[0]):
+            outcomes[i] = self.job.output.outcomes[chosen[i]]
+        return found
+
+    def unanswered(self, const int64_t[::1] chosen not None):
+        """Those of these queries that the last engine has left."""
+        left = empty(chosen.shape[0], INT64)
+        cdef int64_t* numbers = <int64_t*>address_of(left, 8)
+        cdef int64_t i, count = 0
+        for i in range(chosen.shape[0]):
+            numbers[count] = chosen[i]
+            count += self.job.output.outcomes[chosen[i]] < 0
+        return left[:count]
 
     def tighten(self, chosen):
         """Lower these unanswered queries' thresholds: the rows that they have found are real."""

@@ -5,6 +5,7 @@ exact scan leaves none. Every engine is exact, so the choice affects only the ti
 """
 
 import math
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,36 +42,24 @@ class Planner:
         self._rows = rows
         self._min_expected = _MIN_QUERIES_EXPECTED_BY_AN_INDEX if setup.reused else 0
         self._queries_seen = 0
-        self._choices: dict[tuple[int, ...], _Choice] = {}
+        self._choices: dict[Hashable, _Choice] = {}
 
     def answer(self, job: core.Job[Any]) -> None:
         """Fill the job's output."""
-        count, k = job.count, job.k
+        count, collector = job.count, job.request.collector
         # An index that has answered many queries will probably answer as many again.
         seen = self._queries_seen = self._queries_seen + count
         expected = seen if seen > self._min_expected else self._min_expected
-        is_symmetric = (
-            k > 0 and count == self._rows.shape[0] and self._rows.is_same(job.request.queries)
-        )
-        size = count if count <= _MAX_DIRECT_QUERIES else -count.bit_length()
-        listed = int(job.request.collector.expected)
-        situation = (
-            k or -listed.bit_length(),
-            size,
-            expected.bit_length(),
-            job.threads,
-            is_symmetric,
-        )
+        work = None if count <= _MAX_DIRECT_QUERIES else self._workload(job, expected)
+        size = count if work is None else _rounded(work)
+        situation = job.k, collector.enough, size, expected.bit_length(), job.threads
         choice = self._choices.get(situation)
         if choice and seen > choice.expires:
             choice = None
         if choice and choice.direct and not choice.direct[0].search(job, None, *choice.direct[1]):
             return
 
-        skip = job.request.skip if is_symmetric else None
-        fold_share = 0 if skip is None else int(skip[0, 1] - skip[0, 0]) / count
-        wanted = k or min(job.request.collector.enough, _GUESSED_WITHIN_A_RADIUS)
-        work = Workload(count, wanted, expected, is_symmetric, listed, fold_share)
+        work = work or self._workload(job, expected)
         choice = self._in_turn(job, work, choice)
         if choice is None or len(self._choices) > _MAX_REMEMBERED_CHOICES:
             self._choices.clear()
@@ -83,12 +72,33 @@ class Planner:
 
     def estimates(self, job: core.Job[Any]) -> tuple[float, float]:
         """The cycles per query of the cheapest engine, and of the cheapest that scans all rows."""
-        work = Workload(job.count, job.k, max(job.count, self._queries_seen))
+        work = self._workload(job, max(job.count, self._queries_seen))
         best, _, work = self._cheapest(
             self.engines, job, np.arange(job.count, dtype=np.int64), work
         )[:3]
         scans = [engine.cycles(work) for engine in self.engines if not engine.depends_on_data]
         return best.cycles(work), min(scans, default=math.inf)
+
+    def _workload(self, job: core.Job[Any], expected: int) -> Workload:
+        request, count, k = job.request, job.count, job.k
+        collector = request.collector
+        is_symmetric = k > 0 and self._rows.is_same(request.queries)
+        skip = request.skip if is_symmetric else None
+        radius = math.inf
+        if request.thresholds is not None and count > _MAX_DIRECT_QUERIES:
+            sample = np.sort(request.thresholds[:: 1 + count // 32])
+            radius = math.sqrt(max(sample[len(sample) // 2], 0))
+        stops_early = k > 0 or collector.enough < len(self._rows)
+        return Workload(
+            count,
+            k or min(collector.enough, _GUESSED_WITHIN_A_RADIUS),
+            expected,
+            is_symmetric,
+            listed=collector.expected,
+            fold_share=0 if skip is None else int(skip[0, 1] - skip[0, 0]) / count,
+            radius=radius,
+            may_be_nearer=radius == math.inf or (stops_early and request.row_groups is None),
+        )
 
     def _in_turn(
         self, job: core.Job[Any], whole: Workload, choice: _Choice | None
@@ -133,6 +143,12 @@ class Planner:
         return _Choice(best, min(cycles.values(), default=math.inf), work)
 
 
+def _rounded(work: Workload) -> Hashable:
+    """What workloads have in common if the same engine suits them."""
+    sizes = (math.frexp(each)[1] for each in (work.queries, work.listed, min(work.radius, 1e300)))
+    return *sizes, work.is_symmetric, work.may_be_nearer
+
+
 def _attempt(choice: _Choice, job: core.Job[Any], pending: Ints) -> Ints:
     """Let an engine answer what it can. If it has a fallback, it must first pass a trial."""
     engine, fallback, work = choice[:3]
@@ -140,7 +156,6 @@ def _attempt(choice: _Choice, job: core.Job[Any], pending: Ints) -> Ints:
         return engine.answer(job, pending, work, fallback)
     places = np.arange(_TRIAL_QUERIES, dtype=np.int64) * (len(pending) // _TRIAL_QUERIES)
     left = engine.answer(job, pending[places], work, fallback)
-    rest = np.delete(pending, places)
     if 3 * len(left) >= _TRIAL_QUERIES:
-        return np.concatenate([left, rest])
-    return engine.answer(job, np.concatenate([left, rest]), work, fallback)
+        return np.concatenate([left, np.delete(pending, places)])
+    return engine.answer(job, pending, work, fallback)  # repeating the trial costs less than a copy

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from fastnn._backends.native.axes import principal_axes, whole_axes
 from fastnn._base.slicing import slices
 from fastnn._base.types import Array
 from fastnn._contract.rows import Rows
+
+if TYPE_CHECKING:
+    from fastnn._backends.native.engines.base import Workload
 
 _ROWS, _QUERIES, _CENTRES, _NEIGHBOURS = 512, 32, 64, 6
 _ROWS_FOR_AXES = 1024
@@ -33,6 +36,7 @@ class _once(Generic[_Value]):
 class Sample:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
+        self._unit = 1.0  # the length that is 1 in the sample, once that has been taken
 
     @_once
     def whole_span(self) -> float:
@@ -54,15 +58,19 @@ class Sample:
         """A typical distance to the k-th of all the rows, in units of the widest feature's span."""
         return _median(self._radii(k))
 
-    def share_in_cells(self, k: int, cells: int = _CENTRES, margin: float = 0) -> float:
+    def reach(self, work: "Workload") -> float:
+        """The same for how far a query must look, which its threshold may limit."""
+        return _median(self._reaches(work))
+
+    def share_in_cells(self, work: "Workload", cells: int = _CENTRES, margin: float = 0) -> float:
         """The share of the rows in the cells that a query cannot rule out."""
-        share = float((self._cell_bounds <= self._radii(k)[:, None] + margin).mean())
+        share = float((self._cell_bounds <= self._reaches(work)[:, None] + margin).mean())
         # Fitted: more cells, k-means and closer planes rule out more the more is ruled out already.
         return float(share ** (1.1 + 0.2 * math.log2(max(cells, _CENTRES) / _CENTRES)))
 
-    def shares_past_heads(self, k: int) -> dict[int, float]:
+    def shares_past_heads(self, work: "Workload") -> dict[int, float]:
         """For each number of axes worth trying, the share of the rows that pass such a head."""
-        reach = np.square(1.08 * self._radii(k))[:, None]  # with the heads' own rounding
+        reach = np.square(1.08 * self._reaches(work))[:, None]  # with the heads' own rounding
         return {count: float((keys <= reach).mean()) for count, keys in self._head_keys.items()}
 
     def axes(self, count: int) -> Array:
@@ -70,7 +78,7 @@ class Sample:
 
     def has_few_leading_axes(self) -> bool:
         """A quick sign that a head may pay: rows often point the same way from their centre."""
-        points = self._points[-64:]
+        points = self._points[-64:] - self._points.mean(axis=0)
         directions = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-30)
         alike = (np.square(_products(directions, directions)).sum() - 64) / (64 * 63)
         return bool(alike * self._rows.shape[1] > 5)  # it is 1 / width for round data
@@ -78,12 +86,14 @@ class Sample:
     def _take(self, count: int) -> Array:
         """Rows from all over the matrix, centred, and with the widest feature's span near 1."""
         steps = np.arange(count, dtype=np.int64) * (math.sqrt(5) - 1) / 2
-        points = self._rows[(steps % 1 * len(self._rows)).astype(np.int64)].astype(np.float64)
+        points = self._rows[(steps % 1 * len(self._rows)).astype(np.int64)]
+        points = points.astype(np.float64, copy=False)
         ordered = np.sort(points[:32], axis=0)  # its middle ignores outliers
         span = 2 * (ordered[-2] - ordered[1]).max()
         points -= ordered[16]
+        self._unit = float(span or 1)
         with np.errstate(over="ignore", under="ignore"):
-            points /= span or 1
+            points /= self._unit
             return points.clip(-1e3, 1e3, out=points).astype(np.float32)
 
     @_once
@@ -106,6 +116,12 @@ class Sample:
         rarer = (k + 1) / len(self._rows) / ((_NEIGHBOURS // 2 + 1) / (_ROWS - _QUERIES))
         scaled: Array = radii * rarer ** (1 / dimensions)
         return scaled
+
+    def _reaches(self, work: "Workload") -> Array:
+        radii = self._radii(work.k)
+        given = np.full_like(radii, min(work.radius / self._unit, 1e6))
+        reaches: Array = np.minimum(radii, given) if work.may_be_nearer else given
+        return reaches
 
     @_once
     def _cell_bounds(self) -> Array:

@@ -46,8 +46,9 @@ def execute(built: core.Built, job: core.Job[Any], chosen: Ints, run: Run) -> In
 
 
 def unanswered(job: core.Job[Any], chosen: Ints) -> Ints:
-    left: Ints = chosen[job.outcomes_of(chosen) < 0]
-    job.tighten(left)
+    left = job.unanswered(chosen)
+    if len(left):
+        job.tighten(left)
     return left
 
 

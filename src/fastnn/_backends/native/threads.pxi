@@ -32,7 +32,6 @@ cdef uint64_t main_thread = 0
 
 
 cdef class DefaultFloatMode:
-    """A context in which the calling thread has the default floating-point mode."""
     cdef fnn_float_mode previous
 
     def __enter__(self):
@@ -40,6 +39,14 @@ cdef class DefaultFloatMode:
 
     def __exit__(self, kind, error, traceback):
         fnn_restore_float_mode(self.previous)
+
+
+def in_default_float_mode(function, *arguments):
+    cdef fnn_float_mode previous = fnn_enter_default_float_mode()
+    try:
+        return function(*arguments)
+    finally:
+        fnn_restore_float_mode(previous)
 
 
 def note_main_thread(uint64_t native_id):

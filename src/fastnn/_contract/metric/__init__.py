@@ -4,6 +4,7 @@ A metric that is not simply a key has a module here, with a searcher that wraps 
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from numbers import Real
@@ -24,7 +25,7 @@ from fastnn._contract.rows import Rows
 _MAX_GUESS_ERROR_IN_FLOATS = 8
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True, eq=False)
 class Metric:
     """Backends read only `key`, `power`, `allows_tree` and `screen`."""
 
@@ -79,8 +80,10 @@ class Metric:
 
     def report(self, keys: Floats) -> Floats:
         """Turn keys into distances, in place."""
-        if self.reported_as == "root":
-            np.sqrt(keys, out=keys)
+        if self.reported_as == "root" and keys.size == 1:
+            keys[...] = np.sqrt(keys)  # NumPy is slow to work in place on a single value
+        elif self.reported_as == "root":
+            np.sqrt(keys, keys)
         elif self.reported_as == "half":
             keys *= 0.5
         return keys
@@ -163,7 +166,8 @@ METRIC_NAMES = tuple(_METRICS)
 
 
 def as_metric(metric: Any, p: Any = 2) -> Metric:
-    found = _METRICS[one_of(metric, "metric", _METRICS)]
+    is_known = type(metric) is str and metric in _METRICS
+    found = _METRICS[metric if is_known else one_of(metric, "metric", _METRICS)]
     if found.key != "minkowski":
         if p not in (2, found.power):
             raise ValueError(f"p={p!r} has no effect on metric={metric!r}; use metric='minkowski'")
@@ -172,4 +176,9 @@ def as_metric(metric: Any, p: Any = 2) -> Metric:
         raise ValueError(f"p must be a number that is at least 1, not {p!r}")
     if float(p) in _NAMED_POWERS:
         return _METRICS[_NAMED_POWERS[float(p)]]
-    return dataclasses.replace(found, power=float(p))
+    return _minkowski(float(p))
+
+
+@functools.lru_cache(maxsize=64)
+def _minkowski(power: float) -> Metric:
+    return dataclasses.replace(_METRICS["minkowski"], power=power)

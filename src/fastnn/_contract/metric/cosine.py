@@ -113,4 +113,4 @@ def _sparse_units(rows: Csr) -> tuple[Csr, Floats]:
         rows = rows.with_values(rows.values * np.repeat(np.where(small, _LIFT, 1), lengths))
         squares = rows.squared_norms()
     norms = np.sqrt(squares)
-    return rows.with_values(rows.values / np.repeat(norms, lengths)), norms
+    return rows.with_values(rows.values / np.repeat(np.where(norms > 0, norms, 1), lengths)), norms

@@ -8,7 +8,7 @@ from fastnn._backends.native import core
 from fastnn._backends.native.engines.base import Engine, Workload
 from fastnn._backends.native.engines.cells import Cells, HeadCells
 from fastnn._backends.native.engines.exact import ExactScan, Tree
-from fastnn._backends.native.engines.scan import Scan
+from fastnn._backends.native.engines.scan import Scan, ShortScan
 from fastnn._backends.native.engines.sparse import AsSparse
 from fastnn._backends.native.sample import MIN_ROWS, Sample
 from fastnn._contract.backend import Setup
@@ -19,6 +19,8 @@ __all__ = ["ENGINES", "Engine", "ExactScan", "Scan", "Tree", "Workload", "engine
 # By the name of its kernel in csrc/isa/kernels.hpp: each engine's class, and the screen it needs.
 ENGINES: dict[str, tuple[type[Engine], str | None]] = {
     "exact": (ExactScan, None),
+    "int8 short": (ShortScan, "sqeuclidean"),
+    "float32 short": (ShortScan, "sqeuclidean"),
     "int8": (Scan, "sqeuclidean"),
     "int16": (Scan, "sqeuclidean"),
     "float32": (Scan, "sqeuclidean"),
@@ -38,11 +40,11 @@ def engines_for(kernels: core.Kernels, rows: Rows, setup: Setup) -> list[Engine]
     (count, width), metric = rows.shape, setup.metric
     sample = Sample(rows) if count >= MIN_ROWS and metric.screen == "sqeuclidean" else None
     return [
-        kind(kernel, rows, metric, sample)
+        kind(kernels, name, rows, metric, sample)
         for name, (kind, screen) in ENGINES.items()
         if screen in (None, metric.screen)
         and setup.algorithm in kind.algorithms
         and (kernel := kernels.engines.get(name))
         and width <= kernel.max_features
-        and kind.suits(width, metric, sample)
+        and kind.suits(rows.shape, metric, sample)
     ]

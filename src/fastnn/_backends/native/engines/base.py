@@ -29,6 +29,10 @@ class Workload(NamedTuple):
     """The share of the rows that each query skips, in cross-validation."""
     is_sampled: bool = False
     """The search is long enough to repay a look at a sample."""
+    radius: float = math.inf
+    """A typical query's threshold, as a Euclidean distance."""
+    may_be_nearer: bool = True
+    """Its k-th neighbour may come before that."""
     is_fallback: bool = False
     """Another engine has left these queries."""
 
@@ -41,10 +45,10 @@ class Engine:
     """Its cost is unknown until `estimate` has agreed to look at the rows."""
 
     def __init__(
-        self, kernel: core.Kernel, rows: Rows, metric: Metric, sample: Sample | None
+        self, kernels: core.Kernels, name: str, rows: Rows, metric: Metric, sample: Sample | None
     ) -> None:
-        self.name = kernel.name
-        self._kernel = kernel
+        self.name = name
+        self._kernels, self._kernel = kernels, kernels.engines[name]
         self._rows = rows
         self._metric = metric
         self._sample = sample
@@ -54,7 +58,7 @@ class Engine:
         self._locks: dict[int, threading.RLock] = {}
 
     @staticmethod
-    def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
+    def suits(shape: tuple[int, int], metric: Metric, sample: Sample | None) -> bool:
         return True
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:

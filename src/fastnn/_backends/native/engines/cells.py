@@ -11,7 +11,7 @@ from fastnn._backends.native.tasks import Run, plan_run
 from fastnn._base.types import Ints
 from fastnn._contract.metric import Metric
 
-_MAX_CELLS = 1024
+_MAX_CELLS = 3072  # their tables take 12 bytes per pair of cells
 _MAX_WIDTH_OF_PLAIN_CELLS = 4096
 _MIN_WIDTH_FOR_A_HEAD = 96
 
@@ -22,8 +22,8 @@ class Cells(Scan):
     _cells = 0  # once built
 
     @staticmethod
-    def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
-        return sample is not None and width <= _MAX_WIDTH_OF_PLAIN_CELLS
+    def suits(shape: tuple[int, int], metric: Metric, sample: Sample | None) -> bool:
+        return sample is not None and shape[1] <= _MAX_WIDTH_OF_PLAIN_CELLS
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
         build = 0 if self._built else self._build_cycles(work)
@@ -49,7 +49,7 @@ class Cells(Scan):
     def _share(self, work: Workload) -> float:
         assert self._sample is not None
         cells = self._cell_count(work)
-        return max(self._sample.share_in_cells(work.k, cells, self._margin()), 2 / cells)
+        return max(self._sample.share_in_cells(work, cells, self._margin()), 2 / cells)
 
     def _query_cycles(self, work: Workload) -> float:
         share, cells = self._share(work), self._cell_count(work)
@@ -86,8 +86,8 @@ class HeadCells(Cells):
     _passing = 0.0  # the share of the rows that pass the head
 
     @staticmethod
-    def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
-        return sample is not None and width >= _MIN_WIDTH_FOR_A_HEAD
+    def suits(shape: tuple[int, int], metric: Metric, sample: Sample | None) -> bool:
+        return sample is not None and shape[1] >= _MIN_WIDTH_FOR_A_HEAD
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
         assert self._sample is not None
@@ -99,7 +99,7 @@ class HeadCells(Cells):
             return False
         # Another thread may be reading these meanwhile, which can only mislead its estimate.
         totals = {}
-        for head in self._sample.shares_past_heads(work.k).items():
+        for head in self._sample.shares_past_heads(work).items():
             self._axis_count, self._passing = head
             totals[head] = self.cycles(work)
         self._axis_count, self._passing = min(totals, key=totals.__getitem__)

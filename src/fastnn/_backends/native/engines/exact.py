@@ -60,7 +60,7 @@ class Tree(Engine):
     _few_features_dominate: bool | None = None
 
     @staticmethod
-    def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
+    def suits(shape: tuple[int, int], metric: Metric, sample: Sample | None) -> bool:
         return metric.allows_tree
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
@@ -95,7 +95,7 @@ class Tree(Engine):
         if self._built or not (self._sample and work.is_sampled):
             return 0
         around = 7.5 * (work.k + 1) ** 0.6 * 2 ** min(self._sample.dimensions, 40)
-        return float(min(0.8 * around, 1.3 * self._sample.share_in_cells(work.k) * self._count))
+        return float(min(0.8 * around, 1.3 * self._sample.share_in_cells(work) * self._count))
 
     def _has_dominant_features(self) -> bool:
         if self._few_features_dominate is None:

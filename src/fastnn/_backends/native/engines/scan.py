@@ -7,8 +7,10 @@ import numpy as np
 
 from fastnn._backends.native import core, costs
 from fastnn._backends.native.engines.base import Engine, Workload
+from fastnn._backends.native.sample import Sample
 from fastnn._backends.native.tasks import Run, execute, plan_run, unanswered
 from fastnn._base.types import Ints
+from fastnn._contract.metric import Metric
 
 _MAX_CANDIDATES = 2**14  # beyond the k wanted
 _CANDIDATES_PER_TASK = 2**21
@@ -122,13 +124,15 @@ class Scan(Engine):
 
     def _candidates(self, work: Workload) -> float:
         """The rows that a query must measure: more, the coarser the grid is beside its radius."""
-        width = self._width
+        width, share = self._width, 1.0
         # Without a sample, assume Gaussian rows, whose distances grow as the root of the width.
-        dimensions, radius = min(width, 5 * math.sqrt(width)), math.sqrt(width) / 6
+        # Narrow tables often have correlated columns, and so far closer neighbours.
+        dimensions, radius = min(width, 5 * math.sqrt(width)), min(math.sqrt(width) / 6, width**2 / 1000)
         if self._sample and work.is_sampled:
             dimensions, radius = self._sample.dimensions, self._sample.radius(work.k)
-        widening = self._margin() / max(radius, 1e-9) + 1e-7 * min(width, 600)
-        return (work.k + 1) * math.exp(min(dimensions * math.log1p(widening), 30))
+            share = min(1, self._sample.reach(work) / max(radius, 1e-9))
+        reach = share + self._margin() / max(radius, 1e-9) + 1e-7 * min(width, 600)
+        return (work.k + 1) * math.exp(min(dimensions * math.log(reach), 30))
 
     def _margin(self) -> float:
         """What rounding to whole numbers adds to a radius, as a share of the widest span."""
@@ -161,3 +165,31 @@ class Scan(Engine):
         return self._kernel.build(
             self._rows, job.threads, in_order and not self._uses_symmetry(work)
         )
+
+
+class ShortScan(Scan):
+    """Keeps all of a query's scores, which is quicker than guessing as they go by if they are few."""
+
+    MAX_ROWS, MAX_K = 16384, 32
+
+    @staticmethod
+    def suits(shape: tuple[int, int], metric: Metric, sample: Sample | None) -> bool:
+        return shape[0] <= ShortScan.MAX_ROWS
+
+    def _run(self, job: core.Job[Any], count: int, work: Workload, budget: int, guessing: int) -> Run:
+        blocks = range(self._kernel.tile_queries, 256, self._kernel.tile_queries)
+        return plan_run(count, job.threads, self._query_cycles(work), blocks, budget)
+
+    def _query_cycles(self, work: Workload) -> float:
+        # Every few queries read all the rows, which soon outgrow the cache.
+        tile, size = self._kernel.tile_queries, self._count * self._row_bytes()
+        reading = self._row_bytes() / tile / (costs.SHORT_BYTES_PER_CYCLE if size < 2**20 else costs.SHORT_UNCACHED_BYTES_PER_CYCLE)
+        pair = max(self._pair_cycles(self._width), reading) * max(1, tile / work.queries)
+        candidates = self._candidates(work) + costs.CANDIDATES_PER_LISTED_ROW * work.listed
+        candidates = min(candidates, self._count) if work.k <= self.MAX_K else self._count
+        starting = costs.SHORT_QUERY + costs.SCREEN_QUERY_FEATURE * self._width
+        collecting = costs.SHORT_NEIGHBOUR * work.k + candidates * self._candidate_cycles()
+        return starting + self._count * (pair + costs.SHORT_ROW) + collecting
+
+    def _candidate_cycles(self) -> float:
+        return costs.SHORT_CANDIDATE_FACTOR * super()._candidate_cycles()

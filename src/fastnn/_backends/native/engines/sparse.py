@@ -27,7 +27,7 @@ class AsSparse(Engine):
     depends_on_data = True
 
     @staticmethod
-    def suits(width: int, metric: Metric, sample: Sample | None) -> bool:
+    def suits(shape: tuple[int, int], metric: Metric, sample: Sample | None) -> bool:
         return metric.screen in ("sqeuclidean", "inner_product")
 
     def estimate(self, job: core.Job[Any], chosen: Ints, work: Workload, best: float) -> bool:
@@ -43,7 +43,7 @@ class AsSparse(Engine):
             return chosen
         if not (sparse_queries := _minus(queries, usual)):
             return chosen
-        InvertedIndex(self._kernel, rows, self._metric).answer(job, sparse_queries, chosen)
+        InvertedIndex(self._kernels, rows, self._metric).answer(job, sparse_queries, chosen)
         return chosen[:0]
 
     def _usual(self) -> Floats | None:
