@@ -94,13 +94,17 @@ SMALL_CALLS = {
 }
 VOTES = {f"classify-{name}": partial(classify, name) for name in workloads.LABELLED}
 VOTES["validate-rare30"] = validate_rare30
-CALLS = SMALL_CALLS | VOTES | {
-    "validate-20000": partial(validate, gaussians),
-    "tune-20000": tune,
-    "reused-index": reused_index,
-    "one-of-gauss128": partial(one_of_many, "gauss128"),
-    "one-of-glosses": partial(one_of_many, "glosses"),
-}
+CALLS = (
+    SMALL_CALLS
+    | VOTES
+    | {
+        "validate-20000": partial(validate, gaussians),
+        "tune-20000": tune,
+        "reused-index": reused_index,
+        "one-of-gauss128": partial(one_of_many, "gauss128"),
+        "one-of-glosses": partial(one_of_many, "glosses"),
+    }
+)
 GROUPS = {
     "main": [*workloads.MAIN],
     "small": [*workloads.SMALL],

@@ -151,7 +151,9 @@ def leading_axes(values, count):
 
 def sparse_view(rows):
     matrix = Csr.from_dense(values_of(rows))
-    return core.SparseView(matrix.starts, matrix.columns, matrix.columns, matrix.values, matrix.width)
+    return core.SparseView(
+        matrix.starts, matrix.columns, matrix.columns, matrix.values, matrix.width
+    )
 
 
 def builder(kernel, rows, threads=1, cells=12, axes=7, in_order=False):

@@ -11,6 +11,7 @@ from direct import (
     METRICS,
     SCANS,
     SCREENS,
+    SHORT,
     SYMMETRIC,
     Engine,
     Problem,
@@ -231,7 +232,7 @@ def test_a_list_that_is_done_again_is_counted_once(kernel, rng):
     engine = Engine(kernel, Problem(rows, queries, 500, METRICS[kernel.name][0]))
     job = engine.job(Within(limit=2500), engine.problem.kth_keys)
     for splits in 1, 2, 1, 3:
-        engine.run(job, Way(splits=1 if kernel.name in ["tree", *CELLS] else splits))
+        engine.run(job, Way(splits=1 if kernel.name in ["tree", *SHORT, *CELLS] else splits))
     assert job.result().lengths.tolist() == [500] * 5
 
 

@@ -197,3 +197,16 @@ def test_places_named_in_the_wrong_order_are_refused():
             call(places)
     with pytest.raises(ValueError, match="lon"):
         fastnn.search(places, None, metric="haversine")
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("levels", [[0, 1], [0.1, 3], [0, 1, 2, 5], [2]])
+def test_hamming_on_a_few_values(backend, rng, dtype, levels):
+    points = rng.choice(levels, (340, 12)).astype(dtype)
+    rows, usual = points[40:], points[:40]
+    unseen = np.where(rng.random(usual.shape) < 0.1, 0.1, usual.astype(float))
+    index = fastnn.Index(rows, metric="hamming")
+    for queries in usual, unseen, None:
+        oracle.assert_same(index.search(queries, 4), oracle.search(rows, queries, 4, "hamming"))
+    inside = oracle.keys(rows, usual, "hamming") <= 5 / 12
+    assert index.count(usual, 5 / 12).tolist() == inside.sum(axis=1).tolist()

@@ -175,3 +175,11 @@ def test_a_result_that_the_sample_misses_is_still_refused(backend, monkeypatch):
     index = ExactIndex(np.zeros((1000, 1)), as_metric("euclidean"))
     with pytest.raises(MemoryError):
         index.within(np.ones((3200, 1)), radii)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan", "inner_product"])
+def test_each_row_counts_the_others(backend, rng, metric):
+    rows, radii = np.round(rng.normal(size=(700, 2)), 1), rng.choice([0, 0.3, 2], 700)
+    inside = oracle.reported(oracle.keys(rows, rows, metric), metric) <= radii[:, None]
+    np.fill_diagonal(inside, False)
+    assert fastnn.Index(rows, metric=metric).count(None, radii).tolist() == inside.sum(1).tolist()

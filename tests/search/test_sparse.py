@@ -244,3 +244,21 @@ def test_bad_input(backend):
     ]:
         with pytest.raises(ValueError, match=message):
             fastnn.search(*arguments, **options)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+def test_rows_that_rarely_share_a_column(backend, metric):
+    matrix = sparse.random_array((1500, 3000), density=1e-3, random_state=0).tocsr()
+    found = fastnn.search(matrix, matrix[:12], 10, metric=metric)
+    oracle.assert_same(found, oracle.search(matrix.toarray(), matrix[:12].toarray(), 10, metric))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "inner_product"])
+@pytest.mark.parametrize("width", [900, 901])
+def test_many_sparse_queries_on_a_few_dense_rows(backend, rng, metric, width):
+    centres = rng.random((7, width)) * (rng.random((7, width)) < 0.7)
+    centres[3], centres[5] = 0, centres[1]
+    queries = sparse.random_array((93, width), density=0.005, random_state=0).tocsr()
+    for k in 1, 3, 7:
+        expected = oracle.search(centres, queries.toarray(), k, metric)
+        oracle.assert_same(fastnn.search(centres, queries, k, metric=metric), expected)

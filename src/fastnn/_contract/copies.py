@@ -117,7 +117,9 @@ def equal_items(*columns: Array) -> tuple[Ints, Ints]:
 def _may_repeat(rows: Rows, backend: Backend, needed: int) -> bool:
     """Whether a sample suggests that many rows have more than `needed` copies. It errs to yes."""
     count, width = rows.shape
-    most = min(max(_MAX_SAMPLE_VALUES // width, count // _MIN_ROWS_PER_WIDE_SAMPLED_ROW, 16), _MAX_SAMPLE)
+    most = min(
+        max(_MAX_SAMPLE_VALUES // width, count // _MIN_ROWS_PER_WIDE_SAMPLED_ROW, 16), _MAX_SAMPLE
+    )
     runs = min(max(count // _ROWS_PER_SAMPLED_ROW, _MIN_SAMPLE), most, count) // _SAMPLED_RUN
     if not runs:
         return False

@@ -226,6 +226,8 @@ def _readable(array: Array, name: str) -> Array:
             return array
         return np.array(array, order="C")
     kind = array.dtype.kind
+    if kind == "b" and array.view(np.uint8).max(initial=0) <= 1:  # NumPy allows other bytes as True
+        return _readable(array.view(np.uint8), name)
     if kind in "biuf" and np.can_cast(array.dtype, np.float32):
         return array.astype(np.uint8 if kind == "b" else np.float32, order="C")
     return as_float64(array, name)

@@ -77,7 +77,9 @@ class ExactIndex(Searchable):
         team = thread_count(self.threads, backend)
         self._has_tiny = check_rows(rows, metric, name, backend, team, first_row)
         if isinstance(rows, Csr):
-            self._searched = rows if overlapping_only else in_default_float_mode(dense_if_narrow, rows)
+            self._searched = (
+                rows if overlapping_only else in_default_float_mode(dense_if_narrow, rows)
+            )
         else:
             self._searched = Rows(rows)
         prepare = metric.wrapper or backend.searcher

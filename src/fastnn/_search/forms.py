@@ -26,7 +26,10 @@ def sparse_for(rows: Rows, queries: Csr) -> Csr | None:
     It is for a few wide rows, such as the centres of clusters of texts.
     """
     count, width = rows.shape
-    is_wide = len(queries) * width > len(queries) * _NARROW_WIDTH + len(queries.values) * _WIDTH_PER_STORED_VALUE
+    is_wide = (
+        len(queries) * width
+        > len(queries) * _NARROW_WIDTH + len(queries.values) * _WIDTH_PER_STORED_VALUE
+    )
     if not is_wide or count * _QUERIES_PER_CONVERTED_ROW > len(queries):
         return None
     starts = np.arange(count + 1, dtype=np.int64) * width

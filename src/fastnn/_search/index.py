@@ -10,7 +10,7 @@ import numpy as np
 from fastnn._backends.registry import current_backend, default_float_mode
 from fastnn._base.arguments import is_whole, neighbour_count, one_of, whole_number
 from fastnn._base.resources import as_threads
-from fastnn._base.types import Array, Floats, Ints
+from fastnn._base.types import Floats, Ints
 from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Nearest
 from fastnn._contract.csr import Csr
@@ -265,7 +265,9 @@ class Index:
         snapshot = self._snapshot
         with default_float_mode():
             starts, keys, rows = snapshot.within(
-                self._as_rows(queries), radius, allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size)
+                self._as_rows(queries),
+                radius,
+                allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size),
             )
             distances = snapshot.setup.metric.report(keys)
         if len(starts) == 2:
@@ -297,7 +299,11 @@ class Index:
         [2, 1]
         """
         snapshot = self._snapshot
-        return snapshot.count(self._as_rows(queries), radius, allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size))
+        return snapshot.count(
+            self._as_rows(queries),
+            radius,
+            allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size),
+        )
 
     def pairs(self, radius: float) -> tuple[Ints, Floats]:
         """Find each pair of rows that are at most `radius` apart, once.

@@ -125,7 +125,8 @@ class Searchable:
                 None if groups is None else np.ascontiguousarray(groups[1], np.int32),
                 classes,
             )
-            return in_default_float_mode(self.search, request)
+            found: Result = in_default_float_mode(self.search, request)
+            return found
 
         refuse_huge_output(count * k)
         if queries is None and skip is None:

@@ -28,9 +28,7 @@ register_threads()
 class CompiledBackend(core.Kernels):
     def searcher(self, rows: Rows | Csr, setup: Setup) -> Searcher:
         if isinstance(rows, Csr):
-            return InvertedIndex(
-                self, rows, setup.metric, setup.overlapping_only
-            )
+            return InvertedIndex(self, rows, setup.metric, setup.overlapping_only)
         return (BandedSearcher if setup.metric.negative_keys else DenseSearcher)(self, rows, setup)
 
 

@@ -51,9 +51,14 @@ class BandedSearcher:
         """Each band's row numbers, longest norm and searcher; none if one band would do."""
         if len(self._rows) < 4 * _MIN_ROWS:
             return []
-        norms = self._norms_or_more(self._rows, threads)
-        if np.count_nonzero(norms * _NORM_RATIO < norms.max()) < len(norms) / 10:
-            return []
+        # A sample spares most tables the pass over all their rows.
+        for rows in (
+            self._rows.subset(slice(0, None, len(self._rows) // (4 * _MIN_ROWS))),
+            self._rows,
+        ):
+            norms = self._norms_or_more(rows, threads)
+            if np.count_nonzero(norms * _NORM_RATIO < norms.max()) < len(norms) / 10:
+                return []
         order = np.argsort(-norms).astype(np.int64, copy=False)
         falling, bands, begin = -norms[order], [], 0
         while begin < len(order):

@@ -74,6 +74,7 @@ CELLS_BOUND = 3.0
 CELLS_VISIT = 60.0
 CELLS_OWN_ROW = 4.0  # a query's first cell has no cutoff yet
 CELLS_CANDIDATE_FACTOR = 0.6  # a task's queries share rows, in the cache
+CLUSTERS_MIN_QUERY = 40_000.0  # below which finding clusters costs more than it saves
 
 # Heads
 AXES_FEATURE = 60_000.0

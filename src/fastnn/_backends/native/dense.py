@@ -1,16 +1,21 @@
-"""Dense rows: deciding which of them a request needs, before the planner chooses an engine."""
+"""Dense rows: ways to do less than a plain search, tried before the planner chooses an engine."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastnn._backends.native import core, costs, votes
+from fastnn._backends.native import clusters, core, costs, votes
 from fastnn._backends.native.planner import Planner
-from fastnn._backends.native.small import MAX_NARROW_WIDTH, MAX_SMALL_PRODUCT, NARROW_ALLOWANCE, search_small
-from fastnn._base.types import Array
+from fastnn._backends.native.small import (
+    MAX_NARROW_WIDTH,
+    MAX_SMALL_PRODUCT,
+    NARROW_ALLOWANCE,
+    search_small,
+)
+from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import Setup
-from fastnn._contract.collector import Result
+from fastnn._contract.collector import Count, Result
 from fastnn._contract.copies import search_without_copies
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
@@ -21,65 +26,88 @@ _MAX_SHARE_OF_A_ONE_OFF_SUBSET = 0.9
 
 
 class DenseSearcher:
+    """`is_subset` says that these rows are part of others, which have been studied already."""
+
     def __init__(
-        self, kernels: core.Kernels, rows: Rows, setup: Setup, studies_rows: bool = True
+        self, kernels: core.Kernels, rows: Rows, setup: Setup, is_subset: bool = False
     ) -> None:
-        self._studies_rows = studies_rows
-        self._kernels = kernels
-        self._rows = rows
-        self._setup = setup
+        self._kernels, self._rows, self._setup, self._is_subset = kernels, rows, setup, is_subset
         self._planner: Planner | None = None
 
     def search(self, request: Request[Result]) -> Result:
         rows, setup, queries = self._rows, self._setup, request.queries.shape[0]
-        is_one_off = not setup.reused and setup.algorithm == "auto"
-        count, width = rows.shape
-        allowance = NARROW_ALLOWANCE if width <= MAX_NARROW_WIDTH else 1
-        if is_one_off and queries * count * width <= allowance * MAX_SMALL_PRODUCT:
-            job = core.Job(request, setup.metric)
-            search_small(self._kernels, rows, setup.metric, job)
-            return job.result()
-        if queries >= _MIN_QUERIES_TO_STUDY_THE_ROWS and self._studies_rows:
-            return search_without_copies(rows, request, setup.backend, self._by_vote)
+        if not setup.reused and setup.algorithm == "auto":
+            count, width = rows.shape
+            allowance = NARROW_ALLOWANCE if width <= MAX_NARROW_WIDTH else 1
+            if queries * count * width <= allowance * MAX_SMALL_PRODUCT:
+                job = core.Job(request, setup.metric)
+                search_small(self._kernels, rows, setup.metric, job)
+                return job.result()
+        if queries >= _MIN_QUERIES_TO_STUDY_THE_ROWS and not self._is_subset:
+            return search_without_copies(rows, request, setup.backend, self._search_distinct)
         return self._in_place(request) if request.allowed is None else self._among_allowed(request)
 
-    def _by_vote(self, request: Request[Any]) -> Any:
-        if request.classes is not None and request.allowed is None and request.thresholds is None:
+    def _search_distinct(self, request: Request[Any]) -> Any:
+        if request.allowed is not None or request.row_groups is not None:
+            return self._among_allowed(request)
+        if request.classes is not None and request.thresholds is None:
             largest, rival_share = votes.largest_class(request.classes)
-            if rival_share <= votes.MAX_RIVAL_SHARE:
-                estimates = self._planned().estimates(core.Job(request, self._setup.metric))
-                if votes.is_worthwhile(rival_share, *estimates):
-                    return votes.search_for_vote(request, largest, self._in_subset, self._in_place)
-        return self._among_allowed(request)
-
-    def _among_allowed(self, request: Request[Result]) -> Result:
-        allowed, queries = request.allowed, request.queries.shape[0]
-        if allowed is not None and self._is_worth_a_subset(allowed, queries):
-            return self._in_subset(request)
+            if rival_share <= votes.MAX_RIVAL_SHARE and votes.is_worthwhile(
+                rival_share, *self._estimates(request)
+            ):
+                return votes.search_for_vote(request, largest, self._among, self._in_place)
+        if self._rows.is_same(request.queries):
+            if request.thresholds is None and (found := self._clusters(request)) is not None:
+                return clusters.search_by_cluster(request, found, self._among, self._in_place)
+            if isinstance(request.collector, Count) and self._skips_only_itself(request):
+                # A tree can count whole boxes only without a filter. A row's own key is 0.
+                unfiltered = request.asking(Count(request.collector.enough + 1), request.thresholds)
+                return np.maximum(self._in_place(replace(unfiltered, skip=None)) - 1, 0)
         return self._in_place(request)
 
-    def _in_subset(self, request: Request[Result]) -> Result:
-        """Prepares the allowed rows alone, for this one search."""
-        assert request.allowed is not None
-        numbers = np.flatnonzero(request.allowed).astype(np.int64, copy=False)
+    def _clusters(self, request: Request[Any]) -> Array | None:
+        may_use_cells = (
+            self._setup.algorithm == "auto" and self._setup.metric.screen == "sqeuclidean"
+        )
+        if not may_use_cells or len(self._rows) < clusters.MIN_ROWS:
+            return None
+        best, scan = self._estimates(request)
+        if best < costs.CLUSTERS_MIN_QUERY:
+            return None
+        return clusters.find_clusters(self._rows, request.threads, self._among, best / scan)
+
+    def _skips_only_itself(self, request: Request[Any]) -> bool:
+        own = np.arange(len(self._rows), dtype=np.int64)[:, None] + np.arange(2, dtype=np.int64)
+        return self._setup.metric.allows_tree and np.array_equal(request.skip, own)  # type: ignore[arg-type]
+
+    def _among_allowed(self, request: Request[Result]) -> Result:
+        """Prepares the allowed rows alone, if that costs less than passing over the others."""
+        if request.allowed is None:
+            return self._in_place(request)
+        share, queries = np.count_nonzero(request.allowed) / len(self._rows), len(request.queries)
+        most = _MAX_SHARE_OF_A_ONE_OFF_SUBSET
+        if self._setup.reused:
+            most = (queries + costs.READING_IN_QUERIES) / (queries + costs.PACKING_IN_QUERIES)
+        if share >= most:
+            return self._in_place(request)
+        return self._among(np.flatnonzero(request.allowed).astype(np.int64, copy=False), request)
+
+    def _among(self, numbers: Ints, request: Request[Result]) -> Result:
+        """Prepares the rows with these ascending numbers, for this one search."""
         setup = replace(self._setup, reused=False)
-        subset = DenseSearcher(self._kernels, self._rows.subset(numbers), setup, studies_rows=False)
+        subset = DenseSearcher(self._kernels, self._rows.subset(numbers), setup, is_subset=True)
         return search_shards(request, [Shard(numbers, subset.search)])
 
     def _in_place(self, request: Request[Result]) -> Result:
         job = core.Job(request, self._setup.metric)
-        (self._planner or self._planned()).answer(job)
+        (self._planner or self._new_planner()).answer(job)
         return job.result()
 
-    def _planned(self) -> Planner:
-        self._planner = self._planner or Planner(self._kernels, self._rows, self._setup)
-        return self._planner
-
-    def _is_worth_a_subset(self, allowed: Array, queries: int) -> bool:
-        """Whether preparing the allowed rows costs less than passing over the others."""
-        share = np.count_nonzero(allowed) / len(self._rows)
-        if not self._setup.reused:
-            return bool(share < _MAX_SHARE_OF_A_ONE_OFF_SUBSET)
-        return bool(
-            share * (costs.PACKING_IN_QUERIES + queries) < queries + costs.READING_IN_QUERIES
+    def _estimates(self, request: Request[Any]) -> tuple[float, float]:
+        return (self._planner or self._new_planner()).estimates(
+            core.Job(request, self._setup.metric)
         )
+
+    def _new_planner(self) -> Planner:
+        self._planner = Planner(self._kernels, self._rows, self._setup)
+        return self._planner

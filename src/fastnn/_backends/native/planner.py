@@ -76,7 +76,8 @@ class Planner:
         best, _, work = self._cheapest(
             self.engines, job, np.arange(job.count, dtype=np.int64), work
         )[:3]
-        scans = [engine.cycles(work) for engine in self.engines if not engine.depends_on_data]
+        plain = work._replace(is_symmetric=False)
+        scans = [engine.cycles(plain) for engine in self.engines if not engine.depends_on_data]
         return best.cycles(work), min(scans, default=math.inf)
 
     def _workload(self, job: core.Job[Any], expected: int) -> Workload:

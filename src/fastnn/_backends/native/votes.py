@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from fastnn._backends.native import costs
-from fastnn._base.types import Array
+from fastnn._base.types import Array, Ints
 from fastnn._contract.collector import Count, Nearest
 from fastnn._contract.request import Request
 from fastnn._contract.results import NeighborLists
@@ -39,17 +39,16 @@ def is_worthwhile(rival_share: float, best: float, scan: float) -> bool:
 def search_for_vote(
     request: Request[NeighborLists],
     largest: int,
-    search_rivals: Callable[[Request[Any]], Any],
+    search_among: Callable[[Ints, Request[Any]], Any],
     search: Callable[[Request[Any]], Any],
 ) -> NeighborLists:
-    """The request has `classes`, but no thresholds or mask. Both functions take all the rows."""
+    """The request has `classes`, but no thresholds or mask."""
     k, count = request.collector.k, len(request.queries)
     majority = k // 2 + 1
     assert request.classes is not None
     is_largest: Array = np.equal(request.classes, largest)
-    rivals = search_rivals(
-        replace(request.asking(Nearest(k - majority + 1), None), allowed=~is_largest)
-    )
+    numbers = np.flatnonzero(~is_largest).astype(np.int64, copy=False)
+    rivals = search_among(numbers, request.asking(Nearest(k - majority + 1), None))
     with np.errstate(under="ignore"):
         below = np.nextafter(rivals.keys[:, -1], -np.inf)
     found = search(replace(request.asking(Count(majority), below), allowed=is_largest))

@@ -74,7 +74,7 @@ class Scan(Engine):
     def _uses_symmetry(self, work: Workload) -> bool:
         """Symmetry holds every row's query, candidates and state at once, so memory limits it."""
         held = self._row_bytes() * 2 + 8 * (2 * work.k + 16 + self._width // 8) + 140
-        fits = self._count * (held - self._width * self._rows.values.itemsize) < _SPARE_BYTES
+        fits = self._count * held < self._rows.values.nbytes + _SPARE_BYTES
         # It saves half of the pairs, where the plain scan saves those of a query's own fold.
         saved = (0.5 - work.fold_share) * self._count * self._pair_cycles(self._width)
         pays = saved > costs.SYMMETRIC_QUERY + costs.SYMMETRIC_NEIGHBOUR * work.k
@@ -127,7 +127,10 @@ class Scan(Engine):
         width, share = self._width, 1.0
         # Without a sample, assume Gaussian rows, whose distances grow as the root of the width.
         # Narrow tables often have correlated columns, and so far closer neighbours.
-        dimensions, radius = min(width, 5 * math.sqrt(width)), min(math.sqrt(width) / 6, width**2 / 1000)
+        dimensions, radius = (
+            min(width, 5 * math.sqrt(width)),
+            min(math.sqrt(width) / 6, width**2 / 1000),
+        )
         if self._sample and work.is_sampled:
             dimensions, radius = self._sample.dimensions, self._sample.radius(work.k)
             share = min(1, self._sample.reach(work) / max(radius, 1e-9))
@@ -168,7 +171,7 @@ class Scan(Engine):
 
 
 class ShortScan(Scan):
-    """Keeps all of a query's scores, which is quicker than guessing as they go by if they are few."""
+    """Keeps all of a query's scores. If they are few, that is quicker than guessing cutoffs."""
 
     MAX_ROWS, MAX_K = 16384, 32
 
@@ -176,14 +179,24 @@ class ShortScan(Scan):
     def suits(shape: tuple[int, int], metric: Metric, sample: Sample | None) -> bool:
         return shape[0] <= ShortScan.MAX_ROWS
 
-    def _run(self, job: core.Job[Any], count: int, work: Workload, budget: int, guessing: int) -> Run:
+    def _run(
+        self, job: core.Job[Any], count: int, work: Workload, budget: int, guessing: int
+    ) -> Run:
         blocks = range(self._kernel.tile_queries, 256, self._kernel.tile_queries)
         return plan_run(count, job.threads, self._query_cycles(work), blocks, budget)
 
     def _query_cycles(self, work: Workload) -> float:
         # Every few queries read all the rows, which soon outgrow the cache.
         tile, size = self._kernel.tile_queries, self._count * self._row_bytes()
-        reading = self._row_bytes() / tile / (costs.SHORT_BYTES_PER_CYCLE if size < 2**20 else costs.SHORT_UNCACHED_BYTES_PER_CYCLE)
+        reading = (
+            self._row_bytes()
+            / tile
+            / (
+                costs.SHORT_BYTES_PER_CYCLE
+                if size < 2**20
+                else costs.SHORT_UNCACHED_BYTES_PER_CYCLE
+            )
+        )
         pair = max(self._pair_cycles(self._width), reading) * max(1, tile / work.queries)
         candidates = self._candidates(work) + costs.CANDIDATES_PER_LISTED_ROW * work.listed
         candidates = min(candidates, self._count) if work.k <= self.MAX_K else self._count
