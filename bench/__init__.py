@@ -8,10 +8,10 @@ makes searches of them, `peers` times the `libraries` on those, and `report` tab
 """
 
 SEARCH_SECTIONS = ["main", "graphs", "growth", "small", "awkward", "degenerate", "held-out"]
-SEARCH_SECTIONS += ["narrow"]
+SEARCH_SECTIONS += ["narrow", "million-graph", "summary"]
 SECTIONS = [
     *SEARCH_SECTIONS,
-    *("classify", "cliffs"),
+    *("classify", "cliffs", "accuracy"),
     *("calls", "memory", "embeddings", "estimators", "radius", "documents", "large", "files"),
 ]
 # These take too long for the default run.

@@ -99,10 +99,15 @@ def tables():
         "validate-20000": ("`n_validator`, 5 folds, 20,000 x 30", "`cross_val_score`"),
         "one-query": ("One query, built WDBC index", "cKDTree"),
         "one of a million": ("One query, built 1M x 128 index", "faiss `IndexFlatL2`"),
-        "gauss30-k1": ("gauss30-k1, two threads", "one thread"),
         "reused-index": ("One query and then 3,000, built 20,000 x 30 index", "one thread"),
         "busy": ("landsat while another process holds a core, mean time", "one thread"),
-        "tenfold": ("gauss30-k1 with 1M rows", "100,000 rows, times ten"),
         "gauss30-k1:numpy": ("gauss30-k1, NumPy backend", "scikit-learn"),
     }
-    yield "calls", table(Comparison(*row, theirs[key], ours[key]) for key, row in rows.items())
+    # The main table has gauss30-k1's own time, so the rows that measure it again give a ratio alone.
+    ratios = {key: theirs[key] / ours[key] for key in ("gauss30-k1", "tenfold")}
+    text = (
+        f"On gauss30-k1, two threads are {ratios['gauss30-k1']:.2f} times as fast as one, and ten "
+        f"times the rows take {10 / ratios['tenfold']:.1f} times as long."
+    )
+    comparisons = (Comparison(*row, theirs[key], ours[key]) for key, row in rows.items())
+    yield "calls", f"{table(comparisons)}\n\n{text}"

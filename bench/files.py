@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.timing import Comparison, added_mib, best_time, in_own_process, sized, table
+from bench.timing import Comparison, added_mib, best_time, duration, in_own_process, sized, table
 
 # Rows, features, and what stands in one more row: its first value and its label.
 FILES = {
@@ -65,6 +65,8 @@ def tables():
         Comparison(f"read_table, {name}", "pandas.read_csv", *seconds)
         for name, *seconds in zip(FILES, theirs, ours, strict=True)
     ]
-    command = Comparison("`fastnn validate wdbc`", "one second", 1.0, best_time(validate_wdbc))
+    command = (
+        f"`fastnn validate wdbc` takes {duration(best_time(validate_wdbc))}, as a whole process."
+    )
     memory = f"The file with the long label has {size:.0f} MiB, and reading it adds {mib:.0f} MiB."
-    yield "files", f"{table([*comparisons, command])}\n\n{memory}"
+    yield "files", f"{table(comparisons)}\n\n{memory}\n{command}"

@@ -59,7 +59,7 @@ def _run(name, setting, path):
     rows, queries, k = _load(path, library.dtype)
     _warm_up(name, setting)
     if name in APPROXIMATE:  # on new data, it can find more to compile
-        library.build(rows, setting, len(rows))(queries, k)
+        library.build(rows[:100_000], setting, len(rows))(queries, k)
     if name in OURS and queries is rows:
         seconds, others = timed(lambda: library.build(rows, setting, len(rows))(None, k - 1), 0.5)
         found = np.column_stack([np.arange(len(rows)), others])

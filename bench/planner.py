@@ -10,7 +10,13 @@ from bench import workloads
 from bench.timing import THREADS, markdown, timed
 from fastnn._backends.native import dense, planner
 
-WORKLOADS = [*workloads.MAIN, *workloads.SMALL, *workloads.AWKWARD, "graph-fashion-pca"]
+WORKLOADS = [
+    *workloads.MAIN,
+    *workloads.SMALL,
+    *workloads.NARROW,
+    *workloads.AWKWARD,
+    "graph-fashion-pca",
+]
 # An engine that is expected to take this many times as long as another would take minutes.
 HOPELESS = 5
 ROUNDS = 6

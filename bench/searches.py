@@ -1,6 +1,7 @@
 """The sections that set fastnn's searches and graphs beside other libraries'."""
 
 import io
+import re
 from functools import partial
 
 import fastnn
@@ -59,12 +60,38 @@ def graphs():
         yield "held-out graphs", report.comparison(contest.run(held_out), names)
 
 
+def million_graph():
+    with Contest(["fastnn", "pynndescent"]) as contest:
+        row = contest.run(["graph-million"])["graph-million"]
+    cells = [
+        f"{duration(each.seconds)} ({each.wrong:.1%} wrong)"
+        if each.wrong
+        else duration(each.seconds)
+        for each in row.values()
+    ]
+    yield "million graph", markdown(["Workload", *row], [["graph-million", *cells]])
+
+
+def summary():
+    """The README's line, from the tables that `main` and `held-out` have written."""
+    page = (ROOT / "docs/performance.md").read_text("utf-8")
+    tuned, untuned = (
+        re.search(rf"<!-- {marker} -->.*?Geometric mean \| \*\*(.+?)\*\*", page, re.DOTALL)[1]
+        for marker in ("main", "held-out")
+    )
+    yield (
+        "summary",
+        f"On average, a search is **{tuned} times** as fast as the fastest other exact library on "
+        f"the main workloads, and **{untuned} times** on real data that fastnn was not tuned on.",
+    )
+
+
 def growth():
     rows, _, k = workloads.load("graph-fashion")
     counts = [len(rows) // share for share in (10, 5, 2, 1)]
     times = [best_time(partial(fastnn.search, rows[:n], None, k, threads=THREADS)) for n in counts]
     lines = [
-        [f"{n:,}", duration(seconds), f"{seconds / times[0]:.1f}", f"{(n / counts[0]) ** 2:.0f}"]
+        [f"{n:,}", f"{seconds / times[0]:.1f}", f"{(n / counts[0]) ** 2:.0f}"]
         for n, seconds in zip(counts, times, strict=True)
     ]
-    yield "growth", markdown(["Rows", "Time", "Growth of the time", "Growth of the pairs"], lines)
+    yield "growth", markdown(["Rows", "Growth of the time", "Growth of the pairs"], lines)

@@ -158,7 +158,6 @@ MAIN = {
 SMALL = {
     "wdbc": lambda: random_fifth(datasets.load_wdbc()[:, :-1]),
     "sonar": partial(mlbench, "Sonar", "Class"),
-    "abalone": lambda: random_fifth(datasets.load_abalone()[:, :-1]),
     "landsat": landsat,
     "dna": partial(mlbench, "DNA", "Class"),
     "short-wide": partial(gauss, 400, 4096, 100, 3),
@@ -186,7 +185,7 @@ HELD_OUT = {
 
 NARROW = {
     "colours": lambda: random_fifth(data.photo_patches("flower.jpg", 1, 2)),
-    "abalone": SMALL["abalone"],
+    "abalone": lambda: random_fifth(datasets.load_abalone()[:, :-1]),
     "towns": lambda: random_fifth(data.towns()),
 }
 # The real tables of 2,000 rows or more, whose labels are classes or whole numbers, and two others.

@@ -46,33 +46,6 @@ void kernel_weights(const double* __restrict distances, int64_t listed, int64_t 
 
 }  // namespace
 
-void column_sums(Doubles rows, double* __restrict sums) {
-  for (int64_t i = 0; i < rows.rows; ++i) {
-    for (int64_t j = 0; j < rows.columns; ++j) sums[j] += rows[i][j];
-  }
-}
-
-void deviation_sums(Doubles rows, const double* mean, double* sums) {
-  double* __restrict linear = sums;
-  double* __restrict absolute = sums + rows.columns;
-  double* __restrict squares = sums + 2 * rows.columns;
-  for (int64_t i = 0; i < rows.rows; ++i) {
-    for (int64_t j = 0; j < rows.columns; ++j) {
-      const double deviation = rows[i][j] - mean[j];
-      linear[j] += deviation;
-      absolute[j] += std::fabs(deviation);
-      squares[j] += deviation * deviation;
-    }
-  }
-}
-
-void standardise(Doubles rows, const double* mean, const double* deviation,
-                 double* __restrict out) {
-  for (int64_t i = 0; i < rows.rows; ++i, out += rows.columns) {
-    for (int64_t j = 0; j < rows.columns; ++j) out[j] = (rows[i][j] - mean[j]) / deviation[j];
-  }
-}
-
 void product(Doubles left, Doubles right, double* __restrict out) {
   for (int64_t i = 0; i < left.rows; ++i, out += right.columns) {
     for (int64_t inner = 0; inner < left.columns; ++inner) {

@@ -22,9 +22,6 @@ using Integers = Matrix<const int64_t>;
 enum Kernel { kUniform, kDistance, kTriangular, kTriweight, kShepard };
 
 // Outputs that hold sums must start at zero.
-void column_sums(Doubles rows, double* sums);
-void deviation_sums(Doubles rows, const double* mean, double* sums);
-void standardise(Doubles rows, const double* mean, const double* deviation, double* out);
 void product(Doubles left, Doubles right, double* out);
 void interpolate(Doubles rows, Doubles knots, Doubles heights, Doubles slopes, double* out);
 

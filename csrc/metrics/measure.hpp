@@ -84,7 +84,7 @@ FNN_NOINLINE void measure_rows(const Metric& metric, const double* point, const 
   const int64_t most_waiting = k ? lesser<int64_t>(2 * k + 24, KeyedRows::kCapacity - kCount) : 128;
   if (Metric::kExact && chosen && count == 1) {  // vectors would only add the cost of filling them
     const int64_t number = chosen[0];
-    double key;
+    double key = 0;
     fold_rows<OneDouble, 1>(metric, point, rows, &number, kInfinity, &key);
     if (filter.passes(number)) collector.offer(key, number);
     return;

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import fastnn
 from fastnn._learn import loops
 from fastnn._learn.auto import calibration, directions
+from fastnn._learn.scaling import Scaler
 
 seeds, widths = st.integers(0, 2**32), st.sampled_from([1, 2, 7, 33])
 
@@ -25,12 +26,19 @@ def on_every_backend(function, *arguments):
 def test_scaling(seed, width, dtype):
     rows = np.random.default_rng(seed).uniform(0, 200, (300, width + 1)).astype(dtype)[:, 1:]
     exact = rows.astype(float)
-    mean = on_every_backend(loops.column_sums, rows) / 300
-    np.testing.assert_array_equal(mean, exact.mean(axis=0))
-    deviation = np.sqrt(on_every_backend(loops.deviation_sums, rows, mean)[2] / 300)
-    np.testing.assert_array_equal(deviation, exact.std(axis=0))
-    scaled = on_every_backend(loops.standardise, rows, mean, deviation)
-    np.testing.assert_array_equal(scaled, (exact - mean) / deviation)
+    scaler = Scaler(*on_every_backend(Scaler.fit, rows, False))
+    np.testing.assert_array_equal(scaler.mean, exact.mean(axis=0))
+    np.testing.assert_allclose(scaler.deviation, exact.std(axis=0), rtol=1e-14)
+    np.testing.assert_array_equal(
+        on_every_backend(scaler, rows), (exact - scaler.mean) / scaler.deviation
+    )
+
+
+def test_scaling_has_the_same_bits_on_any_threads(rng):
+    rows = np.where(rng.random((20_000, 5)) < 0.1, np.nan, rng.normal(size=(20_000, 5)))
+    scalers = [on_every_backend(Scaler.fit, rows, True, 0, threads) for threads in (1, 3)]
+    np.testing.assert_array_equal(*scalers)
+    np.testing.assert_allclose(scalers[0], [np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)])
 
 
 @given(seed=seeds, inner=widths, width=widths)

@@ -37,6 +37,17 @@ class Backend(Protocol):
     def norms(self, array: Array, threads: int) -> Floats:
         """The root of each row's float64 sum of squares, added from first feature to last."""
 
+    def column_sums(self, array: Array, mean: Floats, block: int, threads: int) -> Floats:
+        """Four sums for each column of each `block` rows, in an array of shape (blocks, 4, width).
+
+        The first three are of the deviations from `mean`, of their absolute values and of their
+        squares, added row after row, with 0 for NaN. The last is 1 if the column has a value other
+        than 0 and 1.
+        """
+
+    def standardised(self, array: Array, mean: Floats, deviation: Floats, threads: int) -> Floats:
+        """(array - mean) / deviation, in float64."""
+
     def copies(self, rows: Rows, threads: int) -> tuple[Ints, Ints]:
         """For each row, the first with the same stored bytes, and how many earlier rows have them.
 

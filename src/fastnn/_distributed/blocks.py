@@ -8,12 +8,13 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric
 from fastnn._inputs.columns import column_names
 from fastnn._inputs.encoding import Encoding
-from fastnn._inputs.features import Matrix, as_queries, as_training, slices
+from fastnn._inputs.features import Matrix, as_queries, as_training
 from fastnn._inputs.labelled import (
     Labelled,
     as_labels,

@@ -10,11 +10,11 @@ from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import DTypeLike
 
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array
 from fastnn._distributed import tasks
 from fastnn._distributed.blocks import Lazy, cut_at_multiples
 from fastnn._distributed.tasks import Job
-from fastnn._inputs.features import slices
 from fastnn._learn.scaling import block_rows
 
 _LISTS_PER_MERGE = 4

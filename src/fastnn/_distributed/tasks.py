@@ -2,7 +2,6 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from fastnn._contract.merge import merge
 from fastnn._contract.request import Request
 from fastnn._contract.results import NO_ROW, NeighborLists
 from fastnn._contract.shards import Shard, search_shards
-from fastnn._inputs.features import as_queries, slices
+from fastnn._inputs.features import as_queries
 from fastnn._inputs.labelled import as_labels, as_targets, encode
 from fastnn._learn import scaling
 from fastnn._learn.answers import Classes, means, winners
@@ -134,11 +133,7 @@ class Job:
         """The sums that one machine takes over these rows: of values, or of deviations."""
         with self._on_backend():
             rows = self._checked(block, self.names[0], first_row)
-        parts = [rows[part] for part in slices(len(rows), scaling.block_rows(rows.shape[1]))]
-        allow_nan = self.model.metric.allows_nan
-        if mean is None:
-            return np.stack([scaling.column_sums(part, allow_nan) for part in parts])
-        return np.stack([scaling.deviation_sums(part, mean, allow_nan) for part in parts])
+        return scaling.column_sums(rows, mean)
 
     def present(self, first_row: int, block: Array) -> Ints:
         """How many values each feature has."""
@@ -171,8 +166,8 @@ def all_present(counts: list[Ints]) -> Ints:
 
 
 def mean_of(sums: list[Floats], count: int | Ints) -> Floats:
-    return scaling.mean_of(chain.from_iterable(sums), count)
+    return scaling.mean_of(np.concatenate(sums), count)
 
 
 def scaler_of(mean: Floats, sums: list[Floats], count: int | Ints) -> Scaler:
-    return Scaler.from_sums(mean, chain.from_iterable(sums), count)
+    return Scaler.from_sums(mean, np.concatenate(sums), count)

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastnn._base.slicing import slices as slices
 from fastnn._base.types import Array, Ints
-from fastnn._contract.backend import LARGEST, Backend
+from fastnn._contract.backend import LARGEST
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric
 from fastnn._contract.rows import STORED_TYPES
@@ -47,7 +47,7 @@ class LazyRows:
         block = self.source[rows]
         if self.columns is not None:
             block = block.take(self.columns, axis=1)
-        block = _readable(block, self.name)
+        block = readable(block, self.name)
         return block if self.transform is None else self.transform(block)
 
 
@@ -107,19 +107,6 @@ def as_array(values: Any, name: str) -> Array:
         position = ", ".join(f"{axis} {place}" for axis, place in axes)
         raise ValueError(f"{name} has a masked value at {position}; fill or remove it")
     return np.asarray(values)
-
-
-def check_values(
-    matrix: Array | Csr,
-    name: str,
-    backend: Backend,
-    threads: int,
-    first_row: int = 0,
-    allow_nan: bool = False,
-) -> None:
-    values = matrix.values[:, None] if isinstance(matrix, Csr) else matrix
-    if backend.check_values(values, threads, allow_nan)[0]:
-        raise unusable_value(matrix, name, first_row, allow_nan)
 
 
 def unusable_value(matrix: Array | Csr, name: str, first_row: int, allow_nan: bool) -> ValueError:
@@ -197,7 +184,7 @@ def _as_matrix(values: Any, name: str, query_width: int | None) -> Matrix:
         # Beside floats, the integers of a list have already been rounded.
         refuse_rounded(np.asarray(values, dtype=object).reshape(array.shape), array, name)
     is_ready = array.dtype in _NATIVE and array.flags.aligned and array.strides[1] == array.itemsize
-    return array if is_ready else _readable(array, name)
+    return array if is_ready else readable(array, name)
 
 
 def _from_scipy(values: Any, name: str) -> Csr:
@@ -207,7 +194,7 @@ def _from_scipy(values: Any, name: str) -> Csr:
     rows.eliminate_zeros()
     if rows.nnz > MAX_FEATURES and (longest := np.diff(rows.indptr).max()) > MAX_FEATURES:
         raise _too_wide(name, f"a row with {longest:,} stored features")
-    numbers = _readable(rows.data[:, None], name)[:, 0].astype(np.float64, copy=False)
+    numbers = readable(rows.data[:, None], name)[:, 0].astype(np.float64, copy=False)
     return Csr(rows.indptr.astype(np.int64), rows.indices.astype(np.int64), numbers, rows.shape[1])
 
 
@@ -218,7 +205,7 @@ def _too_wide(name: str, what: str) -> ValueError:
     )
 
 
-def _readable(array: Array, name: str) -> Array:
+def readable(array: Array, name: str) -> Array:
     """The same numbers in a type and layout that backends read; a copy only if need be."""
     if array.dtype in _NATIVE:
         flags = array.flags
@@ -227,7 +214,7 @@ def _readable(array: Array, name: str) -> Array:
         return np.array(array, order="C")
     kind = array.dtype.kind
     if kind == "b" and array.view(np.uint8).max(initial=0) <= 1:  # NumPy allows other bytes as True
-        return _readable(array.view(np.uint8), name)
+        return readable(array.view(np.uint8), name)
     if kind in "biuf" and np.can_cast(array.dtype, np.float32):
         return array.astype(np.uint8 if kind == "b" else np.float32, order="C")
     return as_float64(array, name)

@@ -10,5 +10,5 @@ In cross-validation, `folds` and `splits` say which rows are held out, `held_out
 neighbours in one search where it can (`rescaled_folds` does so even when each fold has its own
 scaling), and `scoring` scores every fold at once.
 
-`auto` is the model that tunes itself. `loops` has its inner loops, and those of scaling.
+`auto` is the model that tunes itself. `loops` has its inner loops.
 """

@@ -22,9 +22,6 @@ cdef extern from "learn/loops.hpp" namespace "fastnn::learn" nogil:
 
 
 cdef extern from "learn/loops.hpp" nogil:
-    void c_column_sums "fastnn::learn::column_sums"(Doubles, double*)
-    void c_deviation_sums "fastnn::learn::deviation_sums"(Doubles, const double*, double*)
-    void c_standardise "fastnn::learn::standardise"(Doubles, const double*, const double*, double*)
     void c_product "fastnn::learn::product"(Doubles, Doubles, double*)
     void c_interpolate "fastnn::learn::interpolate"(Doubles, Doubles, Doubles, Doubles, double*)
     void c_weighted_distances "fastnn::learn::weighted_distances"(
@@ -50,30 +47,6 @@ cdef Floats floats(const float[:, ::1] matrix) noexcept nogil:
 
 cdef Integers integers(const int64_t[:, ::1] matrix) noexcept nogil:
     return Integers(&matrix[0, 0], matrix.shape[0], matrix.shape[1])
-
-
-def column_sums(const double[:, ::1] rows):
-    result = np.zeros(rows.shape[1])
-    cdef double[::1] sums = result
-    with nogil:
-        c_column_sums(doubles(rows), &sums[0])
-    return result
-
-
-def deviation_sums(const double[:, ::1] rows, const double[::1] mean):
-    result = np.zeros((3, rows.shape[1]))
-    cdef double[:, ::1] sums = result
-    with nogil:
-        c_deviation_sums(doubles(rows), &mean[0], &sums[0, 0])
-    return result
-
-
-def standardise(
-    const double[:, ::1] rows, const double[::1] mean, const double[::1] deviation,
-    double[:, ::1] out
-):
-    with nogil:
-        c_standardise(doubles(rows), &mean[0], &deviation[0], &out[0, 0])
 
 
 def product(const double[:, ::1] left, const double[:, ::1] right):

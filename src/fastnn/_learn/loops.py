@@ -1,4 +1,4 @@
-"""The inner loops of scaling and of the self-tuning model.
+"""The inner loops of the self-tuning model.
 
 Each function calls its compiled version (csrc/learn/) if the backend is a compiled one, and
 otherwise does the same arithmetic in the same order in NumPy, so that both give the same bits. That
@@ -11,7 +11,6 @@ import numpy as np
 
 from fastnn._backends.registry import current_backend
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._inputs.features import slices
 from fastnn._learn.voting import compacted
 
 try:
@@ -35,35 +34,6 @@ def _is_compiled() -> bool:
 
 def _doubles(values: Array) -> Floats:
     return np.ascontiguousarray(values, dtype=np.float64)
-
-
-def column_sums(rows: Array) -> Floats:
-    # NumPy adds row after row, except that it sums a lone column pairwise.
-    if rows.shape[1] > 1 and _is_compiled():
-        return _loops.column_sums(_doubles(rows))
-    sums: Floats = _doubles(rows).sum(axis=0)
-    return sums
-
-
-def deviation_sums(rows: Array, mean: Floats) -> Floats:
-    """Per column, the sums of the deviations, of their absolute values and of their squares."""
-    if rows.shape[1] > 1 and _is_compiled():
-        return _loops.deviation_sums(_doubles(rows), mean)
-    deviations = np.subtract(rows, mean, order="C")
-    linear = deviations.sum(axis=0)
-    absolute = np.abs(deviations, out=deviations).sum(axis=0)
-    return np.stack([linear, absolute, np.square(deviations, out=deviations).sum(axis=0)])
-
-
-def standardise(rows: Array, mean: Floats, deviation: Floats) -> Floats:
-    """(rows - mean) / deviation."""
-    out, is_compiled = np.empty(rows.shape), _is_compiled()
-    for part in slices(len(rows), _VALUES_PER_BLOCK // rows.shape[1]):
-        if is_compiled:
-            _loops.standardise(_doubles(rows[part]), mean, deviation, out[part])
-        else:
-            np.divide(np.subtract(rows[part], mean, out=out[part]), deviation, out=out[part])
-    return out
 
 
 def product(left: Floats, right: Floats) -> Floats:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import one_of
+from fastnn._base.slicing import slices
 from fastnn._base.types import Floats, Ints
 from fastnn._contract.collector import Nearest
 from fastnn._contract.csr import Csr
@@ -11,7 +12,7 @@ from fastnn._contract.metric import Metric, as_metric
 from fastnn._contract.results import NeighborLists
 from fastnn._inputs.columns import column_names
 from fastnn._inputs.encoding import Encoding, encode_training
-from fastnn._inputs.features import LazyRows, Matrix, as_training, slices
+from fastnn._inputs.features import LazyRows, Matrix, as_training
 from fastnn._inputs.places import check_place_names
 from fastnn._learn.classes import ClassWeight, as_class_weight
 from fastnn._learn.scaling import standardised
@@ -46,7 +47,7 @@ class Model(NamedTuple):
         """
         if self.scale:
             assert test is not None  # rows that are held out must play no part in the scaling
-            training, test = standardised(training, test, self.metric.allows_nan)
+            training, test = standardised(training, test, self.metric, self.threads)
         index = ExactIndex(
             training, self.metric, name="training", threads=self.threads, reused=self.progress
         )

@@ -43,10 +43,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.metric import Metric
 from fastnn._contract.results import NeighborLists
-from fastnn._inputs.features import Matrix, slices
+from fastnn._inputs.features import Matrix
 from fastnn._learn.folds import Folds
 from fastnn._learn.model import Model
 from fastnn._learn.scaling import Scaler, is_measurement

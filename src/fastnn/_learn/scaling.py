@@ -5,16 +5,19 @@ are rare, so dividing by it would let a rare category outweigh every other featu
 """
 
 import dataclasses
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from fastnn._backends.numpy import NumpyBackend
 from fastnn._backends.registry import current_backend
+from fastnn._base.resources import as_threads, thread_count
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.csr import Csr, starts_of
-from fastnn._inputs.features import LazyRows, Matrix, check_values, slices
-from fastnn._learn import loops
+from fastnn._contract.metric import Metric
+from fastnn._inputs.features import LazyRows, Matrix, readable
+from fastnn._search.checks import check_rows
 
 # Below this, the squares that make up a deviation lose digits to underflow.
 _MIN_DEVIATION = 1e-150
@@ -25,22 +28,24 @@ def block_rows(width: int) -> int:
     return max(1, min(2**12, 2**22 // width))
 
 
-def column_sums(block: Array, allow_nan: bool = False) -> Floats:
-    return loops.column_sums(_filled(block, 0.0) if allow_nan else block)
+def column_sums(
+    rows: Array | LazyRows, mean: Floats | None = None, threads: int = 1, width: int = 0
+) -> Floats:
+    """`Backend.column_sums`, about 0 by default. If `rows` are part of a table, `width` is its."""
+    size = block_rows(width or rows.shape[1])
+    if isinstance(rows, LazyRows):
+        return np.concatenate(
+            [column_sums(rows[part], mean, 1, width) for part in slices(len(rows), size)]
+        )
+    # NumPy adds a lone column pairwise, which the core does not.
+    backend = current_backend() if rows.shape[1] > 1 else NumpyBackend()
+    centre = np.zeros(rows.shape[1]) if mean is None else mean
+    return backend.column_sums(readable(rows, "training"), centre, size, threads)
 
 
-def deviation_sums(block: Array, mean: Floats, allow_nan: bool = False) -> Floats:
-    """Four sums for each column.
-
-    The first three are of the deviations from `mean`, of their absolute values and of their
-    squares. The last is positive if the column has a value other than 0 and 1.
-    """
-    sums = loops.deviation_sums(_filled(block, mean) if allow_nan else block, mean)
-    return np.concatenate([sums, ~indicator_columns(block)[None]])
-
-
-def mean_of(sums: Iterable[Floats], count: int | Ints) -> Floats:
-    total: Floats = np.stack(list(sums)).sum(axis=0)
+def mean_of(sums: Floats, count: int | Ints) -> Floats:
+    """From the `column_sums` about 0."""
+    total: Floats = np.ascontiguousarray(sums[:, 0]).sum(axis=0)
     return total / count
 
 
@@ -63,21 +68,22 @@ class Scaler(NamedTuple):
     deviation: Floats
 
     @classmethod
-    def fit(cls, rows: Array | LazyRows, allow_nan: bool, width: int | None = None) -> "Scaler":
+    def fit(
+        cls, rows: Array | LazyRows, allow_nan: bool, width: int = 0, threads: int = 1
+    ) -> "Scaler":
         """From checked rows. If they are some columns of a table, `width` is that table's."""
-        parts = list(slices(len(rows), block_rows(width or rows.shape[1])))
         count: int | Ints = len(rows)
         if allow_nan:
+            parts = slices(len(rows), block_rows(rows.shape[1]))
             count = np.maximum(1, count - sum(np.isnan(rows[part]).sum(axis=0) for part in parts))
-        mean = mean_of((column_sums(rows[part], allow_nan) for part in parts), count)
-        sums = (deviation_sums(rows[part], mean, allow_nan) for part in parts)
-        return cls.from_sums(mean, sums, count)
+        mean = mean_of(column_sums(rows, None, threads, width), count)
+        return cls.from_sums(mean, column_sums(rows, mean, threads, width), count)
 
     @classmethod
-    def from_sums(cls, mean: Floats, sums: Iterable[Floats], count: int | Ints) -> "Scaler":
-        """From each block's `deviation_sums`, by the corrected two-pass formula."""
+    def from_sums(cls, mean: Floats, sums: Floats, count: int | Ints) -> "Scaler":
+        """From the `column_sums` about the mean, by the corrected two-pass formula."""
         with np.errstate(over="ignore"):
-            linear, absolute, squares, measured = np.stack(list(sums)).sum(axis=0)
+            linear, absolute, squares, measured = sums.sum(axis=0)
         deviation = np.sqrt(np.maximum(squares - linear * linear / count, 0) / count)
         # Equal values all deviate the same way from their rounded mean, or not at all.
         varies = absolute > np.abs(linear)
@@ -96,23 +102,30 @@ class Scaler(NamedTuple):
     def is_identity(self) -> bool:
         return not self.mean.any() and bool((self.deviation == 1).all())
 
-    def __call__(self, block: Array) -> Array:
-        return loops.standardise(block, self.mean, self.deviation)
+    def __call__(self, block: Array, threads: int = 1) -> Array:
+        if not block.size:
+            return np.empty(block.shape)
+        mean, deviation = (np.ascontiguousarray(each, np.float64) for each in self)
+        return current_backend().standardised(readable(block, "rows"), mean, deviation, threads)
 
 
-def standardised(training: Matrix, test: Matrix, allow_nan: bool) -> tuple[Matrix, Matrix]:
-    """With `allow_nan`, a column is scaled by the values that it has, and keeps its NaNs."""
+def standardised(
+    training: Matrix, test: Matrix, metric: Metric, threads: int | None
+) -> tuple[Matrix, Matrix]:
+    """A column with missing values is scaled by the others, and keeps its NaNs."""
+    backend = current_backend()
+    team = thread_count(as_threads(threads), backend)
+    size = block_rows(training.shape[1]) if isinstance(training, LazyRows) else len(training)
+    for part in slices(len(training), size):
+        block = training if isinstance(training, Csr) else training[part]
+        check_rows(block, metric, "training", backend, team, part.start)
     if isinstance(training, Csr):
-        check_values(training, "training", current_backend(), 1)
         scaler = _fit_sparse(training)
     else:
-        size = len(training) if isinstance(training, np.ndarray) else block_rows(training.shape[1])
-        for part in slices(len(training), size):
-            check_values(training[part], "training", current_backend(), 1, part.start, allow_nan)
-        scaler = Scaler.fit(training, allow_nan)
+        scaler = Scaler.fit(training, metric.allows_nan, threads=team)
     if scaler.is_identity:
         return training, test
-    return _scaled(training, scaler), _scaled(test, scaler)
+    return _scaled(training, scaler, team), _scaled(test, scaler, team)
 
 
 def _fit_sparse(rows: Csr) -> Scaler:
@@ -141,10 +154,10 @@ def _dense_columns(rows: Csr, columns: Ints) -> Floats:
     return dense[:, columns.searchsorted(columns)]
 
 
-def _scaled(matrix: Matrix, scaler: Scaler) -> Matrix:
+def _scaled(matrix: Matrix, scaler: Scaler, threads: int) -> Matrix:
     if isinstance(matrix, LazyRows):
         return dataclasses.replace(matrix, transform=scaler.__call__)
-    return _scaled_sparse(matrix, scaler) if isinstance(matrix, Csr) else scaler(matrix)
+    return _scaled_sparse(matrix, scaler) if isinstance(matrix, Csr) else scaler(matrix, threads)
 
 
 def _scaled_sparse(rows: Csr, scaler: Scaler) -> Csr:
@@ -158,7 +171,3 @@ def _scaled_sparse(rows: Csr, scaler: Scaler) -> Csr:
     order = np.lexsort((columns, owners))
     starts = starts_of(np.bincount(owners, minlength=len(rows)))
     return Csr(starts, columns[order], values[order], rows.width)
-
-
-def _filled(block: Array, fill: Floats | float) -> Array:
-    return np.where(np.isnan(block), fill, block) if block.dtype.kind == "f" else block

@@ -14,12 +14,13 @@ import numpy as np
 from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import one_of, whole_number
 from fastnn._base.resources import as_threads
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array
 from fastnn._contract.backend import Backend, Setup
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import as_metric
 from fastnn._inputs.columns import Names
-from fastnn._inputs.features import LazyRows, Matrix, as_queries, slices
+from fastnn._inputs.features import LazyRows, Matrix, as_queries
 from fastnn._inputs.sparse import check_csr
 from fastnn._search import index_file
 from fastnn._search.exact_index import ALGORITHMS

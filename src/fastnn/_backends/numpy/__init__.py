@@ -49,6 +49,26 @@ class NumpyBackend:
             squares[part] = np.cumsum(np.square(array[part], dtype=np.float64), axis=1)[:, -1]
         return np.sqrt(squares, out=squares)
 
+    def column_sums(self, array: Array, mean: Floats, block: int, threads: int) -> Floats:
+        sums = np.empty((-(-len(array) // block), 4, array.shape[1]))
+        for part, (linear, absolute, squares, measured) in zip(
+            slices(len(array), block), sums, strict=True
+        ):
+            values = array[part]
+            deviations = np.subtract(values, mean, order="C")
+            deviations[np.isnan(deviations)] = 0
+            deviations.sum(axis=0, out=linear)
+            np.abs(deviations, out=deviations).sum(axis=0, out=absolute)
+            with np.errstate(over="ignore", under="ignore"):
+                np.square(deviations, out=deviations).sum(axis=0, out=squares)
+            measured[:] = ((values != 0) & (values != 1) & (values == values)).any(axis=0)
+        return sums
+
+    def standardised(self, array: Array, mean: Floats, deviation: Floats, threads: int) -> Floats:
+        scaled: Floats = np.subtract(array, mean, order="C")
+        scaled /= deviation
+        return scaled
+
     def copies(self, rows: Rows, threads: int) -> tuple[Ints, Ints]:
         # Different rows rarely have the same weighted sum, and those that do are told apart below.
         weights = np.sqrt(np.arange(rows.shape[1], dtype=np.float64) + np.pi)

@@ -10,10 +10,10 @@ import numpy as np
 from fastnn._backends.registry import current_backend
 from fastnn._base.extras import needs_extra
 from fastnn._base.resources import refuse_huge_output
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.metric import as_metric
 from fastnn._inputs.encoding import Encoding
-from fastnn._inputs.features import slices
 from fastnn._learn import loops
 from fastnn._learn.auto import calibration
 from fastnn._learn.auto.table import Source, index_of, refuse_extremes

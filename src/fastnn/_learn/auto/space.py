@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._inputs.features import slices
 from fastnn._learn import loops
 from fastnn._learn.auto.directions import MAX_SOLVED_WIDTH
 from fastnn._learn.scaling import Scaler, indicator_columns
@@ -54,7 +54,7 @@ class Standard(NamedTuple):
 
     def __call__(self, features: Array) -> Floats:
         with np.errstate(over="ignore"):
-            scaled = loops.standardise(features, self.mean, self.deviation)
+            scaled = Scaler(self.mean, self.deviation)(features)
         scaled.clip(-_MAX_STANDARDISED, _MAX_STANDARDISED, out=scaled)
         missing = np.isnan(scaled)
         np.copyto(scaled, self.fill, where=missing)
