@@ -46,6 +46,7 @@ function(add_extension name folder)
 endfunction()
 
 add_extension(_words fastnn/_documents csrc/text/words.cpp)
+add_extension(_forest fastnn/_search)
 add_extension(_loops fastnn/_learn csrc/learn/loops.cpp)
 # A fused multiply-add would give other bits than the NumPy versions of these loops.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")

@@ -22,6 +22,8 @@ from fastnn._search import stored
 from fastnn._search.exact_index import ALGORITHMS, ExactIndex
 from fastnn._search.row_numbers import as_mask, as_row_numbers, as_rows_to_remove
 from fastnn._search.snapshot import Snapshot
+from fastnn._search.spanning_tree import spanning_tree
+from fastnn._search.subsets import reusable_index
 
 
 class Neighbors(NamedTuple):
@@ -330,6 +332,57 @@ class Index:
         with default_float_mode():
             rows, keys = snapshot.pairs(radius)
             return rows, snapshot.setup.metric.report(keys)
+
+    def spanning_tree(self, min_samples: int = 1) -> tuple[Ints, Floats]:
+        """Find the minimum spanning tree of the remaining rows.
+
+        Of edges with equal distances, the smaller pair of row numbers is preferred, so there is
+        only one answer. It needs a metric whose distances are never negative.
+
+        Parameters
+        ----------
+        min_samples : int, default 1
+            Above 1, the tree is that of HDBSCAN's mutual reachability: the distance between two
+            rows is raised to the core distance of either. A row's core distance is that to its
+            `min_samples`-th nearest row, counting itself.
+
+        Returns
+        -------
+        rows : ndarray of int64, of shape (n - 1, 2)
+            Row numbers i < j, sorted by distance, then by i and then by j.
+        distances : ndarray of float64, of shape (n - 1,)
+            The distance of each pair.
+
+        Examples
+        --------
+        >>> rows, distances = fastnn.Index([[0], [5], [1]]).spanning_tree()
+        >>> rows.tolist(), distances.tolist()
+        ([[0, 2], [1, 2]], [1.0, 4.0])
+        """
+        snapshot = self._snapshot
+        metric = snapshot.setup.metric
+        if metric.negative_keys:
+            raise ValueError(
+                f"a spanning tree needs distances from 0 up, and those of metric={metric.name!r} "
+                "may be negative; use metric='cosine'"
+            )
+        min_samples = whole_number(min_samples, "min_samples")
+        if min_samples > max(1, snapshot.size):
+            raise ValueError(
+                f"min_samples={min_samples} is more than the {snapshot.size} rows of the index; "
+                "lower it, or add more rows"
+            )
+        if snapshot.size < 2:
+            return np.empty((0, 2), dtype=np.int64), np.empty(0)
+        numbers = snapshot.numbers()
+        index = snapshot.segments[0].index
+        if index.size != snapshot.size or len(snapshot.segments) > 1:
+            index = reusable_index(snapshot.copy_rows(numbers), snapshot.setup)
+        elif isinstance(index.rows, LazyRows):
+            index = reusable_index(index.rows, snapshot.setup)
+        with default_float_mode():
+            tree = spanning_tree(index, min_samples)
+        return numbers.take(np.column_stack(tree.ends())), tree.weights
 
     def add(self, rows: Any) -> Ints:
         """Add a copy of some rows. If any is refused, none is added.
