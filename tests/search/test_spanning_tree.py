@@ -53,6 +53,7 @@ def lattice(rng, side, width):
 @pytest.fixture(autouse=True)
 def shortcuts_on_small_data(monkeypatch):
     monkeypatch.setattr(spanning_tree, "_MIN_PROBES", 1)
+    monkeypatch.setattr(spanning_tree, "_MIN_ROWS_TO_SAMPLE", 40)
     monkeypatch.setattr(spanning_tree, "_MAX_HARMLESS_COPIES", 20)
 
 

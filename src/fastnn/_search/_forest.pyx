@@ -1,72 +1,97 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
 # distutils: language = c++
-"""The loops of forest.py, which documents them. Like the core, it trusts its row numbers."""
+"""The loops of forest.py, which documents them. Like the core, it trusts its row numbers.
+
+A filter writes every edge, and advances only past those that it keeps, since a branch would be
+mispredicted half the time. A second loop then works on the kept edges.
+"""
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 import numpy as np
 
 
 cdef enum:
-    EDGES_PER_SIGNAL_CHECK = 1 << 20
+    EDGES_PER_SIGNAL_CHECK = 1 << 16
+    ROWS_PER_SIGNAL_CHECK = 1 << 10
 
 
-def graph_edges(const double[:, ::1] distances, const int64_t[:, ::1] rows, const double[::1] cores):
-    cdef int64_t count = rows.shape[0], k = rows.shape[1], kept = 0, i, j, place
-    cdef double distance
-    all_weights, all_pairs = np.empty(count * k), np.empty(count * k, dtype=np.int64)
-    cdef double[::1] weights = all_weights
-    cdef int64_t[::1] pairs = all_pairs
-    # Side by side, so that a neighbour costs one cache miss.
-    cdef const double[:, ::1] core_and_last = np.column_stack([cores, distances[:, k - 1]])
+cdef inline int64_t pair_of(int64_t i, int64_t j) noexcept nogil:
+    return min(i, j) << 32 | max(i, j)
+
+
+cdef inline void keep_lighter(
+    int64_t weight, int64_t pair, int64_t* best_weight, int64_t* best_pair
+) noexcept nogil:
+    cdef int64_t wins = -<int64_t>(weight < best_weight[0] + (pair < best_pair[0]))
+    best_weight[0] = min(best_weight[0], weight)
+    best_pair[0] ^= (best_pair[0] ^ pair) & wins
+
+
+cdef bits(weights):
+    """No weight is negative, so their bits have their order, and compare without a branch."""
+    return weights.view(np.int64)
+
+
+def lightest_listed(graph, core_distances):
+    cdef const int64_t[:, ::1] distances = bits(graph[0]), rows = graph[1]
+    cdef const int64_t[::1] cores = bits(core_distances)
+    cdef int64_t count = rows.shape[0], i, j, place, least, partner, core
+    edges = np.empty(count), np.empty(count, dtype=np.int64)
+    cdef int64_t[::1] weights = bits(edges[0]), pairs = edges[1]
     for i in range(count):
-        if i % 1024 == 0:
+        if i % ROWS_PER_SIGNAL_CHECK == 0:
             PyErr_CheckSignals()
-        for place in range(k):
-            j, distance = rows[i, place], distances[i, place]
-            weights[kept] = max(max(distance, cores[i]), core_and_last[j, 0])
-            pairs[kept] = min(i, j) << 32 | max(i, j)
-            kept += (i < j) | (distance >= core_and_last[j, 1])
-    return all_weights[:kept], all_pairs[:kept]
+        least, partner, core = INT64_MAX - 1, count, cores[i]
+        for place in range(rows.shape[1]):
+            j = rows[i, place]
+            keep_lighter(max(distances[i, place], core, cores[j]), j, &least, &partner)
+        weights[i], pairs[i] = least, pair_of(i, partner)
+    return edges
 
 
-def offer_edges(edges, const int32_t[::1] components, lightest):
-    cdef double[::1] weights = edges[0], best_weights = lightest[0]
-    cdef int64_t[::1] pairs = edges[1], best_pairs = lightest[1]
-    cdef int64_t kept = 0, block, first, edge, pair
-    cdef double weight
-    for block in range(0, pairs.shape[0], EDGES_PER_SIGNAL_CHECK):
+def crossing_edges(graph, core_distances, const int32_t[::1] components):
+    cdef const int64_t[:, ::1] distances = bits(graph[0]), rows = graph[1]
+    cdef const int64_t[::1] cores = bits(core_distances)
+    cdef int64_t count = rows.shape[0], k = rows.shape[1], kept = 0, block, first, edge, i, j, place
+    cdef int32_t own
+    # Room that is never written costs no memory.
+    edges = np.empty(count * k), np.empty(count * k, dtype=np.int64)
+    cdef int64_t[::1] weights = bits(edges[0]), pairs = edges[1]
+    for block in range(0, count, ROWS_PER_SIGNAL_CHECK):
         PyErr_CheckSignals()
-        with nogil:
-            first = kept
-            # A loop of its own has no branch to mispredict.
-            for edge in range(block, min(block + EDGES_PER_SIGNAL_CHECK, pairs.shape[0])):
-                pair = pairs[edge]
-                weights[kept], pairs[kept] = weights[edge], pair
-                kept += components[pair >> 32] != components[<int32_t>pair]
-            for edge in range(first, kept):
-                weight, pair = weights[edge], pairs[edge]
-                offer(weight, pair, components[pair >> 32], &best_weights[0], &best_pairs[0])
-                offer(weight, pair, components[<int32_t>pair], &best_weights[0], &best_pairs[0])
+        first = kept
+        for i in range(block, min(block + ROWS_PER_SIGNAL_CHECK, count)):
+            own = components[i]
+            for place in range(k):
+                j = rows[i, place]
+                weights[kept], pairs[kept] = distances[i, place], i << 32 | j
+                kept += components[j] != own
+        for edge in range(first, kept):
+            i, j = pairs[edge] >> 32, <int32_t>pairs[edge]
+            weights[edge], pairs[edge] = max(weights[edge], cores[i], cores[j]), pair_of(i, j)
     return edges[0][:kept], edges[1][:kept]
 
 
-cdef inline void offer(
-    double weight, int64_t pair, int32_t component, double* weights, int64_t* pairs
-) noexcept nogil:
-    # A weight is never negative, so its bits are ordered as it is. Integers need no branch.
-    cdef Bits new, old
-    new.number, old.number = weight, weights[component]
-    cdef int64_t held = pairs[component]
-    cdef int64_t wins = -<int64_t>(new.bits < old.bits + (pair < held))
-    old.bits ^= (old.bits ^ new.bits) & wins
-    weights[component], pairs[component] = old.number, held ^ ((held ^ pair) & wins)
-
-
-cdef union Bits:
-    double number
-    int64_t bits
+def offer_edges(edges, const int32_t[::1] components, lightest):
+    cdef int64_t[::1] weights = bits(edges[0]), pairs = edges[1]
+    cdef int64_t[::1] best_weights = bits(lightest[0]), best_pairs = lightest[1]
+    cdef int64_t kept = 0, block, first, edge, weight, pair
+    cdef int32_t one, other
+    for block in range(0, pairs.shape[0], EDGES_PER_SIGNAL_CHECK):
+        PyErr_CheckSignals()
+        first = kept
+        for edge in range(block, min(block + EDGES_PER_SIGNAL_CHECK, pairs.shape[0])):
+            pair = pairs[edge]
+            weights[kept], pairs[kept] = weights[edge], pair
+            kept += components[pair >> 32] != components[<int32_t>pair]
+        for edge in range(first, kept):
+            weight, pair = weights[edge], pairs[edge]
+            one, other = components[pair >> 32], components[<int32_t>pair]
+            keep_lighter(weight, pair, &best_weights[one], &best_pairs[one])
+            keep_lighter(weight, pair, &best_weights[other], &best_pairs[other])
+    return edges[0][:kept], edges[1][:kept]
 
 
 def join(int32_t count, const int32_t[::1] left, const int32_t[::1] right):

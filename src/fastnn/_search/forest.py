@@ -1,6 +1,6 @@
 """Lists of edges, and the components that they join.
 
-The three loops over edges are compiled in _forest.pyx. Their NumPy versions here give the same
+The loops over edges are compiled in _forest.pyx. Their NumPy versions here give the same
 results, and serve the NumPy backend and installations that were built without a compiler.
 """
 
@@ -49,32 +49,50 @@ class Edges(NamedTuple):
         return Edges(self.weights[chosen], self.pairs[chosen])
 
     def sorted(self) -> "Edges":
-        # Three vectorised sorts take a fraction of the time of one `lexsort`.
-        by_pair = self.take(self.pairs.argsort())
-        order = by_pair.weights.argsort()
-        weights = by_pair.weights[order]
-        order[1:] |= np.cumsum(weights[1:] != weights[:-1]) << 32
-        order.sort()
-        return Edges(weights, by_pair.pairs[order & MAX_ROWS])
+        """The same edges in order. They must be those of a tree of all the rows."""
+        bits = len(self.pairs).bit_length()
+        if 3 * bits > 63:
+            return self.take(np.lexsort((self.pairs, self.weights)))
+        # Sorting (the weight's rank, i, j) as one integer is several times faster than `lexsort`.
+        edges = self.take(self.weights.argsort())
+        low, high = edges.ends()
+        keys = low << bits | high
+        keys[1:] |= np.cumsum(edges.weights[1:] != edges.weights[:-1], dtype=np.int64) << 2 * bits
+        keys.sort()
+        mask = 2**bits - 1
+        return Edges(edges.weights, (keys >> bits & mask) << 32 | keys & mask)
 
 
-def graph_edges(distances: Floats, rows: Ints, cores: Floats, backend: Backend) -> Edges:
-    """The edges of a full neighbour graph, each at least as heavy as its two rows' `cores`.
+class Graph(NamedTuple):
+    """Each row's k nearest other rows. An edge is at least as heavy as its rows' core distances."""
 
-    An edge that the earlier of its rows certainly lists is left out of the later one's.
-    """
+    distances: Floats
+    rows: Ints
+
+
+def lightest_listed(graph: Graph, cores: Floats, backend: Backend) -> Edges:
+    """For each row, the first of the edges in its own list."""
     if _is_compiled(backend):
-        return Edges(*_forest.graph_edges(distances, rows, cores))
-    own = np.arange(len(rows), dtype=np.int64)[:, None]
-    weights = np.maximum(np.maximum(distances, cores[own]), cores[rows])
-    return Edges.between(own, rows, weights).take((own < rows) | (distances >= distances[rows, -1]))
+        return Edges(*_forest.lightest_listed(graph, cores))
+    weights = _weights(graph, cores)
+    least = weights.min(axis=1)
+    partners = np.where(weights == least[:, None], graph.rows, MAX_ROWS).min(axis=1)
+    return Edges.between(np.arange(len(cores), dtype=np.int64), partners, least)
+
+
+def crossing_edges(graph: Graph, cores: Floats, components: Array, backend: Backend) -> Edges:
+    """The listed edges that join two components. `components` has an int32 for each row."""
+    if _is_compiled(backend):
+        return Edges(*_forest.crossing_edges(graph, cores, components))
+    crosses = components[graph.rows] != components[:, None]
+    own = crosses.nonzero()[0].astype(np.int64, copy=False)
+    return Edges.between(own, graph.rows[crosses], _weights(graph, cores)[crosses])
 
 
 def offer_edges(edges: Edges, components: Array, lightest: Edges, backend: Backend) -> Edges:
     """Update, in place, the `lightest` edge that leaves each component.
 
-    `components` has an int32 for each row. It returns the edges that join two components, and may
-    overwrite `edges` to hold them.
+    It returns the edges that join two components, and may overwrite `edges` to hold them.
     """
     if _is_compiled(backend):
         return Edges(*_forest.offer_edges(edges, components, lightest))
@@ -108,6 +126,10 @@ def join(count: int, left: Array, right: Array, backend: Backend) -> Array:
         left, right = roots[left[apart]], roots[right[apart]]
     labels: Array = np.cumsum(roots == nodes, dtype=np.int32) - 1
     return labels.take(roots)
+
+
+def _weights(graph: Graph, cores: Floats) -> Floats:
+    return np.maximum(np.maximum(graph.distances, cores[:, None]), cores[graph.rows])
 
 
 def _is_compiled(backend: Backend) -> bool:

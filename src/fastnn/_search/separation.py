@@ -4,19 +4,19 @@ import numpy as np
 
 from fastnn._base.types import Floats, Ints
 from fastnn._search.exact_index import ExactIndex
+from fastnn._search.forest import Graph
 
-_MAX_NEIGHBOURS = 16
+_MAX_NEIGHBOURS = 32
 _RELATIVE_MARGIN = 1e-5
 _UNDERFLOW_MARGIN = 1e-140
 _ANGLE_MARGIN = 1e-12
 
 
 class Separation:
-    def __init__(self, index: ExactIndex, distances: Floats, rows: Ints) -> None:
-        """`distances` and `rows` are the index's neighbour graph."""
-        self._index, self._metric = index, index.metric
-        self._distances = np.ascontiguousarray(distances[:, :_MAX_NEIGHBOURS])
-        self._rows = np.ascontiguousarray(rows[:, :_MAX_NEIGHBOURS])
+    def __init__(self, index: ExactIndex, graph: Graph) -> None:
+        self._metric = index.metric
+        self._distances = np.ascontiguousarray(graph.distances[:, :_MAX_NEIGHBOURS])
+        self._rows = np.ascontiguousarray(graph.rows[:, :_MAX_NEIGHBOURS])
 
     def raise_around(self, probes: Ints, nearest: Floats, bounds: Floats) -> None:
         """Raise the bounds of the probes' neighbours, by the triangle inequality.

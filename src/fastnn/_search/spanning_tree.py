@@ -18,18 +18,23 @@ import numpy as np
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.results import NO_ROW
 from fastnn._search.exact_index import ExactIndex
-from fastnn._search.forest import MAX_ROWS, Edges, graph_edges, join, offer_edges
+from fastnn._search.forest import MAX_ROWS, Edges, Graph, crossing_edges, join, lightest_listed, offer_edges
 from fastnn._search.separation import Separation
-from fastnn._search.subsets import copies, index_of_rows, nearest_outside
+from fastnn._search.subsets import copies, index_of_rows, nearest_outside, rows_at
 
 # With few features a second search is cheap and a longer list is not. With many, it is the reverse.
 _MAX_NARROW_FEATURES = 12
 _MIN_NARROW_NEIGHBOURS = 6
 _EXTRA_WIDE_NEIGHBOURS = 12
+_SAMPLED_ROWS = 64
+_MIN_ROWS_TO_SAMPLE = 512  # per neighbour
+_MIN_CLEARANCE = 1 + 1e-9  # less is a tie that rounding has broken
+_MIN_SHARE_BEYOND = 0.8
 _MAX_HARMLESS_COPIES = 64
 _MIN_CERTAIN_SHARE = 0.2  # of the components, for a round to need no search
-_PROBE_STRIDES = (64, 8)
-_MIN_PROBES = 64
+_ROWS_PER_PROBE = 8
+_ROWS_PER_FIRST_PROBE = 64  # in a component with no known edge
+_MIN_PROBES = 32
 _PROBE_REACH = 4  # times the component's lightest known edge
 _FIRST_LIST_LENGTH = 4
 
@@ -57,41 +62,52 @@ def spanning_tree(index: ExactIndex, min_samples: int) -> Edges:
     return Edges.concatenate([Edges.between(low, high, tree.weights), leaves]).sorted()
 
 
+def _list_length(index: ExactIndex, min_samples: int) -> int:
+    """How many neighbours the graph lists. Most lists should end beyond their core distance."""
+    if index.rows.shape[1] > _MAX_NARROW_FEATURES:
+        return min_samples + _EXTRA_WIDE_NEIGHBOURS
+    least = max(min_samples, _MIN_NARROW_NEIGHBOURS)
+    if index.size < _MIN_ROWS_TO_SAMPLE * least:
+        return least
+    # On a lattice many rows tie at the core distance. In these lists a row counts itself.
+    sample = np.arange(0, index.size, index.size // _SAMPLED_ROWS, dtype=np.int64)
+    keys = index.nearest(rows_at(index, sample), 2 * least + _MIN_NARROW_NEIGHBOURS).keys
+    is_beyond = keys[:, least:] > _MIN_CLEARANCE * keys[:, max(min_samples, 2) - 1, None]
+    return least + int((is_beyond.mean(axis=0) >= _MIN_SHARE_BEYOND).argmax())
+
+
 class _Boruvka:
     def __init__(self, index: ExactIndex, min_samples: int) -> None:
         self._index, self._metric, self._backend = index, index.metric, index.backend
-        # One more than the core distance needs, so that a bound starts above it.
-        if index.rows.shape[1] <= _MAX_NARROW_FEATURES:
-            k = max(min_samples, _MIN_NARROW_NEIGHBOURS)
-        else:
-            k = min_samples + _EXTRA_WIDE_NEIGHBOURS
-        keys, rows = index.nearest(None, min(k, index.size - 1))
-        distances = self._metric.report(keys)
-        self._cores = (
-            distances[:, min_samples - 2].copy() if min_samples > 1 else np.zeros(index.size)
-        )
-        self._bounds = distances[:, -1].copy()
-        self._known = [graph_edges(distances, rows, self._cores, self._backend)]
-        self._separation = Separation(index, distances, rows)
+        keys, rows = index.nearest(None, min(_list_length(index, min_samples), index.size - 1))
+        graph = Graph(self._metric.report(keys), rows)
+        self._cores = np.zeros(index.size)
+        if min_samples > 1:
+            self._cores[:] = graph.distances[:, min_samples - 2]
+        self._bounds = graph.distances[:, -1].copy()
         self._components = np.arange(index.size, dtype=np.int32)
-        self._lightest = Edges.blank(index.size)
+        self._lightest = lightest_listed(graph, self._cores, self._backend)
         """For each component, the lightest known edge that leaves it."""
+        # The first round reads the graph in place, and leaves few of its edges worth copying.
+        self._taken = [self._merge(self._lightest.weights < self._bounds)]
+        self._known = [crossing_edges(graph, self._cores, self._components, self._backend)]
+        self._separation = Separation(index, graph)
 
     def tree(self) -> Edges:
-        taken = []
         while (count := len(self._lightest.weights)) > 1:
             known, self._known = Edges.concatenate(self._known), []
             self._add(known)
             doubtful = np.flatnonzero(self._bounds <= self._lightest.weights.take(self._components))
-            doubts = np.bincount(self._components[doubtful], minlength=count)
+            own = self._components[doubtful]
+            doubts = np.bincount(own, minlength=count)
             is_certain = doubts == 0
             if np.count_nonzero(is_certain) < _MIN_CERTAIN_SHARE * count:
                 # The costliest component waits. The others' edges will reach it in the end.
                 waiting = doubts.argmax()
-                self._settle(doubtful[self._components[doubtful] != waiting])
+                self._settle(doubtful[own != waiting])
                 is_certain = np.arange(count) != waiting
-            taken.append(self._merge(is_certain))
-        return Edges.concatenate(taken)
+            self._taken.append(self._merge(is_certain))
+        return Edges.concatenate(self._taken)
 
     def _add(self, edges: Edges) -> None:
         self._known.append(offer_edges(edges, self._components, self._lightest, self._backend))
@@ -110,10 +126,9 @@ class _Boruvka:
 
     def _settle(self, rows: Ints) -> None:
         """Search until none of these rows can have an edge before its component's lightest."""
-        for stride in _PROBE_STRIDES:
-            if len(rows) >= stride * _MIN_PROBES:
-                self._probe(rows[::stride])
-                rows = self._still_doubtful(rows)
+        is_isolated = np.isinf(self._lightest.weights).take(self._components[rows])
+        rows = self._probe(rows[is_isolated][::_ROWS_PER_FIRST_PROBE], rows)
+        rows = self._probe(rows[::_ROWS_PER_PROBE], rows)
         k, minds_ties = _FIRST_LIST_LENGTH, False
         while len(rows):
             weights = self._lightest.weights
@@ -124,10 +139,13 @@ class _Boruvka:
     def _still_doubtful(self, rows: Ints) -> Ints:
         return rows[self._bounds[rows] <= self._lightest.weights.take(self._components[rows])]
 
-    def _probe(self, rows: Ints) -> None:
-        """Look well beyond the lightest edges, which bounds the rows around these ones too."""
-        nearest = self._search(rows, 1, _PROBE_REACH * self._lightest.weights)[0]
-        self._separation.raise_around(rows, nearest, self._bounds)
+    def _probe(self, probes: Ints, rows: Ints) -> Ints:
+        """Search far from a few of the rows, and return those that are then still in doubt."""
+        if len(probes) < _MIN_PROBES:
+            return rows
+        nearest = self._search(probes, 1, _PROBE_REACH * self._lightest.weights)[0]
+        self._separation.raise_around(probes, nearest, self._bounds)
+        return self._still_doubtful(rows)
 
     def _ends_of_ties(self, rows: Ints) -> Ints:
         """For each row, the first row number that is too large to be its partner in a better edge.

@@ -42,6 +42,11 @@ def rows_at(index: ExactIndex, chosen: Ints) -> Array | Csr:
     return np.take(rows, chosen, axis=0) if is_plain else rows[chosen]  # type: ignore[arg-type]
 
 
+def queries_per_batch(index: ExactIndex, k: int) -> int:
+    """How many of its rows to copy and search at once."""
+    return batch_size(0 if isinstance(index.rows, Csr) else index.rows.shape[1], k)
+
+
 def copies(index: ExactIndex) -> tuple[Ints, Ints]:
     """As `Backend.copies`. Sparse rows, and those that are read in chunks, count as different."""
     if not isinstance(index.rows, np.ndarray):
@@ -58,8 +63,7 @@ def nearest_outside(
     skip: Ints | None = None,
 ) -> Iterator[tuple[slice, NeighborLists]]:
     """For each batch of the chosen rows, their nearest rows in other components."""
-    width = 0 if isinstance(index.rows, Csr) else index.rows.shape[1]
-    for part in slices(len(chosen), batch_size(width, k)):
+    for part in slices(len(chosen), queries_per_batch(index, k)):
         options: dict[str, Any] = {
             "thresholds": thresholds[part],
             "skip": None if skip is None else skip[part],
