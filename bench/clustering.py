@@ -4,6 +4,7 @@ Each library runs each job in a process of its own, after a small call that lets
 """
 
 import importlib.util
+import os
 import signal
 import warnings
 from concurrent.futures.process import BrokenProcessPool
@@ -146,6 +147,7 @@ TREES = {"fastnn": ("fastnn", fastnn_tree), "quitefastmst": ("quitefastmst", qui
 
 
 def _time_within_limit(call, make_rows):
+    os.environ["RAYON_NUM_THREADS"] = str(THREADS)
     warnings.simplefilter("ignore")
     rows = make_rows()
     call(rows[:WARM_UP_ROWS])

@@ -198,7 +198,7 @@ def test_a_border_row_joins_the_first_cluster_and_not_the_nearest(fitted):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize(("eps", "min_samples"), [(0.01, 1), (0.01, 3), (1, 3)])
 @pytest.mark.parametrize("weights", [None, np.arange(60) % 5], ids=["plain", "weighted"])
-def test_dbscan_counts_a_zero_row_in_its_own_cosine_radius(fitted, form, eps, min_samples, weights):
+def test_dbscan_of_zero_rows_under_cosine(fitted, form, eps, min_samples, weights):
     X = form(BLOBS[:60] * (np.arange(60) % 7 > 0)[:, None])
     model = cluster.DBSCAN(eps, min_samples=min_samples, metric="cosine")
     assert_same_dbscan(fitted(model, X, sample_weight=weights), model.fit(X, sample_weight=weights))
@@ -275,7 +275,7 @@ BAD_CALLS = [
     (cluster.DBSCAN(0), BLOBS),
     (cluster.DBSCAN(), BLOBS[:0]),
     (cluster.DBSCAN(), BLOBS * [1, np.nan, 1]),
-    (cluster.DBSCAN(), BLOBS * [1, np.inf, 1]),
+    (cluster.DBSCAN(), [[0, np.inf]]),
     (cluster.DBSCAN(), [["a", "b"]]),
     (cluster.DBSCAN(n_jobs=0), BLOBS),
     (cluster.DBSCAN(metric="haversine"), BLOBS),

@@ -45,12 +45,14 @@ def dbscan(
 ) -> tuple[Ints, Ints]:
     """The core rows, and every row's label. `threshold` is the largest key within the radius."""
     reaches_itself = _reaches_itself(index, threshold)
+    # scikit-learn still counts such a row in its own radius, unless it is sparse.
+    adds_itself = ~reaches_itself & (not isinstance(index.rows, Csr))
     if weights is None:
         enough = Count(min(min_samples, index.size + 1))
         counts = index.collect(index.rows, enough, np.full(index.size, threshold))
-        is_core = counts + ~reaches_itself >= min_samples
+        is_core = counts + adds_itself >= min_samples
     else:
-        is_core, counts = _weigh(index, threshold, min_samples, weights, reaches_itself)
+        is_core, counts = _weigh(index, threshold, min_samples, weights, adds_itself)
     cores = np.flatnonzero(is_core).astype(np.int64, copy=False)
     labels = np.full(index.size, NOISE, dtype=np.int64)
     if not len(cores):
@@ -82,7 +84,7 @@ def _reaches_itself(index: ExactIndex, threshold: float) -> Array:
 
 
 def _weigh(
-    index: ExactIndex, threshold: float, min_samples: int, weights: Floats, reaches_itself: Array
+    index: ExactIndex, threshold: float, min_samples: int, weights: Floats, adds_itself: Array
 ) -> tuple[Array, Ints]:
     """Which rows are core rows, and for those that are not, how many rows they reach."""
     is_core = np.zeros(index.size, dtype=bool)
@@ -106,7 +108,7 @@ def _weigh(
         counts[rows] = index.collect(rows_at(index, rows), Count(), np.full(len(rows), threshold))
     for rows, lists in _lists(index, unsure, counts[unsure], index, threshold):
         owners, terms = lists.owners(), weights[lists.rows]
-        sums = np.where(reaches_itself[rows], np.bincount(owners, terms, len(rows)), weights[rows])
+        sums = np.bincount(owners, terms, len(rows)) + adds_itself[rows] * weights[rows]
         if (terms != np.rint(terms)).any():
             # Where rounding could decide, add as scikit-learn does.
             errors = _SUM_MARGIN * np.bincount(owners, np.abs(terms), len(rows))

@@ -25,14 +25,14 @@ from fastnn._search.subsets import copies, index_of_rows, nearest_outside, rows_
 # With few features a second search is cheap and a longer list is not. With many, it is the reverse.
 _MAX_NARROW_FEATURES = 12
 _MIN_NARROW_NEIGHBOURS = 6
-_EXTRA_WIDE_NEIGHBOURS = 12
+_MIN_WIDE_NEIGHBOURS = 10
 _SAMPLED_ROWS = 64
 _MIN_ROWS_TO_SAMPLE = 512  # per neighbour
 _MIN_CLEARANCE = 1 + 1e-9  # less is a tie that rounding has broken
 _MIN_SHARE_BEYOND = 0.8
 _MAX_HARMLESS_COPIES = 64
 _MIN_CERTAIN_SHARE = 0.2  # of the components, for a round to need no search
-_ROWS_PER_PROBE = 8
+_ROWS_PER_PROBE = 6
 _ROWS_PER_FIRST_PROBE = 64  # in a component with no known edge
 _MIN_PROBES = 32
 _PROBE_REACH = 4  # times the component's lightest known edge
@@ -64,9 +64,10 @@ def spanning_tree(index: ExactIndex, min_samples: int) -> Edges:
 
 def _list_length(index: ExactIndex, min_samples: int) -> int:
     """How many neighbours the graph lists. Most lists should end beyond their core distance."""
+    least = min_samples + min_samples // 5
     if index.rows.shape[1] > _MAX_NARROW_FEATURES:
-        return min_samples + _EXTRA_WIDE_NEIGHBOURS
-    least = max(min_samples, _MIN_NARROW_NEIGHBOURS)
+        return max(least, _MIN_WIDE_NEIGHBOURS)
+    least = max(least, _MIN_NARROW_NEIGHBOURS)
     if index.size < _MIN_ROWS_TO_SAMPLE * least:
         return least
     # On a lattice many rows tie at the core distance. In these lists a row counts itself.
