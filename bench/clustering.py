@@ -174,7 +174,9 @@ def comparison(libraries, jobs, heading, compare):
     lines = []
     for job, make_rows in jobs.items():
         results = race(libraries, make_rows)
-        cells = {name: duration(each[0]) if each else "unfinished" for name, each in results.items()}
+        cells = {
+            name: duration(each[0]) if each else "unfinished" for name, each in results.items()
+        }
         seconds, found = results.pop("fastnn")
         ratio = agreement = "n/a"
         if finished := [each for each in results.values() if each]:

@@ -124,7 +124,12 @@ def test_sparse_rows(backend, rng, metric):
     sparse = pytest.importorskip("scipy.sparse")
     data = rng.integers(1, 4, (200, 300)) * (rng.random((200, 300)) < 0.01)
     index = fastnn.Index(sparse.csr_array(data), metric=metric)
-    expected = np.array([np.insert(row.distances[row.indices.argsort()], own, 0) for own, row in enumerate(index.within(None, np.inf))])
+    expected = np.array(
+        [
+            np.insert(row.distances[row.indices.argsort()], own, 0)
+            for own, row in enumerate(index.within(None, np.inf))
+        ]
+    )
     rows, distances = index.spanning_tree()
     oracle.assert_same((distances, rows), kruskal(expected)[::-1])
     np.testing.assert_allclose(distances, kruskal(reachability(data, 1, metric))[1], atol=1e-12)

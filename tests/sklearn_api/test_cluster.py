@@ -222,7 +222,9 @@ def test_dbscan_lists_few_of_the_rows_in_a_large_radius(rng, monkeypatch, weight
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "l2", "l1", "cosine", "sqeuclidean", "chebyshev"])
-@pytest.mark.parametrize("cut", [{"n_clusters": 9}, {"n_clusters": None, "distance_threshold": 0.3}])
+@pytest.mark.parametrize(
+    "cut", [{"n_clusters": 9}, {"n_clusters": None, "distance_threshold": 0.3}]
+)
 def test_single_linkage_is_scikit_learns(backend, monkeypatch, caplog, metric, cut):
     caplog.set_level(logging.INFO, "fastnn.sklearn")
     for name in ("check_backend", "check_spanning_tree"):
@@ -232,7 +234,9 @@ def test_single_linkage_is_scikit_learns(backend, monkeypatch, caplog, metric, c
         found = vars(clone(model).fit(BLOBS))
     assert caplog.messages == ["AgglomerativeClustering.fit: fastnn"]
     expected = vars(model.fit(BLOBS))
-    np.testing.assert_allclose(found.pop("distances_", 0), expected.pop("distances_", 0), atol=1e-14)
+    np.testing.assert_allclose(
+        found.pop("distances_", 0), expected.pop("distances_", 0), atol=1e-14
+    )
     np.testing.assert_equal(found, expected)
 
 
@@ -328,7 +332,8 @@ def test_the_classes_refuse_what_would_give_wrong_distances(name):
 @pytest.mark.parametrize("name", ["DBSCAN", "HDBSCAN"])
 def test_a_pickle_keeps_the_fit(name):
     model = getattr(fastnn, name)().fit(BLOBS)
-    assert b"_estimators" not in (stored := pickle.dumps(model))
+    stored = pickle.dumps(model)
+    assert b"_estimators" not in stored
     np.testing.assert_equal(vars(pickle.loads(stored)), vars(model))
 
 

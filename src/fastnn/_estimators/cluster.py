@@ -162,10 +162,9 @@ def _hierarchy_or(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _warn_unless_about_copy(message: Any, *args: Any, **options: Any) -> None:
-    """scikit-learn warns that the default of `copy` will change, but only a precomputed matrix
-    is ever overwritten."""
+    """scikit-learn warns that the default of `copy` will change. Only "precomputed" heeds it."""
     if "`copy`" not in str(message):
-        warnings.warn(message, *args, **options)  # noqa: B028
+        warnings.warn(message, *args, **options)
 
 
 def _validated(model: Any, X: Any, **options: Any) -> Any:

@@ -50,7 +50,7 @@ def dbscan_fit(original: Any) -> Any:
 
 
 def linkage_tree(original: Any) -> Any:
-    """`AgglomerativeClustering` and `FeatureAgglomeration` use this for every linkage but Ward's."""
+    """`AgglomerativeClustering` and `FeatureAgglomeration` use this for all linkages but Ward's."""
 
     def ours(X: Any, **options: Any) -> Any:
         costs.check_backend(current_backend())

@@ -82,7 +82,7 @@ def fit_dbscan(model: Any, X: Any, metric: Metric, weights: Array | None) -> Non
     index, eps = _index(X, metric, model.n_jobs), float(model.eps)
     with default_float_mode():
         # scikit-learn compares squared distances with eps * eps, and at the boundary that can
-        # differ from comparing their roots with eps. Keys that underflow must be met, to be refused.
+        # differ from comparing their roots with eps. The floor lets a search notice underflow.
         if metric.reported_as == "root" and not metric.allows_nan:
             threshold = max(eps * eps, sys.float_info.min)
         else:
@@ -104,7 +104,7 @@ def _index(X: Any, metric: Metric, n_jobs: Any) -> ExactIndex:
 def _rooted_tree(index: ExactIndex, min_samples: int) -> tuple[Ints, Ints, Floats]:
     """The tree's edges, lightest first, each pointing away from row 0.
 
-    scikit-learn's do so, since Prim's method starts there, and that decides how it numbers clusters.
+    scikit-learn's do so, since Prim's method starts there. It decides how clusters are numbered.
     """
     with default_float_mode():
         tree = spanning_tree(index, min_samples)

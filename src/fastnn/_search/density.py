@@ -126,7 +126,10 @@ def _lists(
     batches = np.cumsum(np.maximum(lengths, least + 1)) // _NEIGHBOURS_PER_BATCH
     for begin, end in pairwise([*np.flatnonzero(np.diff(batches, prepend=-1)), len(rows)]):
         queries, thresholds = rows_at(source, rows[begin:end]), np.full(end - begin, threshold)
-        yield rows[begin:end], searched.collect(queries, Within(True, most_neighbours()), thresholds)
+        yield (
+            rows[begin:end],
+            searched.collect(queries, Within(True, most_neighbours()), thresholds),
+        )
 
 
 def _connected(index: ExactIndex, threshold: float) -> Array:
@@ -151,7 +154,9 @@ def _connected(index: ExactIndex, threshold: float) -> Array:
             wanted = _PROBE_GROWTH * _FIRST_PROBES
         k = min(max(index.size // len(rows), _MIN_LIST_LENGTH), _MAX_LIST_LENGTH)
         left, right = [], []
-        for part, lists in nearest_outside(index, components, rows, k, np.full(len(rows), threshold)):
+        for part, lists in nearest_outside(
+            index, components, rows, k, np.full(len(rows), threshold)
+        ):
             places = np.flatnonzero(lists.rows != NO_ROW)
             left.append(components[rows[part]][places // k])
             right.append(components[lists.rows.take(places)])

@@ -18,7 +18,15 @@ import numpy as np
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.results import NO_ROW
 from fastnn._search.exact_index import ExactIndex
-from fastnn._search.forest import MAX_ROWS, Edges, Graph, crossing_edges, join, lightest_listed, offer_edges
+from fastnn._search.forest import (
+    MAX_ROWS,
+    Edges,
+    Graph,
+    crossing_edges,
+    join,
+    lightest_listed,
+    offer_edges,
+)
 from fastnn._search.separation import Separation
 from fastnn._search.subsets import copies, index_of_rows, nearest_outside, rows_at
 
@@ -40,7 +48,7 @@ _FIRST_LIST_LENGTH = 4
 
 
 def spanning_tree(index: ExactIndex, min_samples: int) -> Edges:
-    """The edges, lightest first. `min_samples` is at most the number of rows, and counts the row."""
+    """The edges, lightest first. It needs at least two rows, and at least `min_samples`."""
     if index.size > MAX_ROWS:
         raise ValueError(f"a spanning tree can have {MAX_ROWS} rows at most")
     firsts, ranks = copies(index)
