@@ -19,6 +19,7 @@ import pytest
 
 import fastnn
 from fastnn import _estimators
+from fastnn._estimators import costs
 
 MODULES = [
     "sklearn.neighbors.tests.test_neighbors",
@@ -26,6 +27,8 @@ MODULES = [
     "sklearn.neighbors.tests.test_graph",
     "sklearn.neighbors.tests.test_lof",
     "sklearn.cluster.tests.test_dbscan",
+    "sklearn.cluster.tests.test_hdbscan",
+    "sklearn.cluster.tests.test_hierarchical",
     "sklearn.cluster.tests.test_optics",
     "sklearn.cluster.tests.test_mean_shift",
     "sklearn.cluster.tests.test_birch",
@@ -43,6 +46,8 @@ FAIL_WITH_THE_ESTIMATORS = FAIL_UNDER_THE_PATCH | {
     "test_predict_sparse_ball_kd_tree": "sparse queries after a dense fit are not refused",
     "test_neighbors_validate_parameters": "haversine on 3 features is refused in fit, not later",
     "test_lof_error_n_neighbors_too_large": "the message is worded differently",
+    "test_hdbscan_algorithms[haversine-ball_tree]": "a latitude beyond pi/2 is refused",
+    "test_hdbscan_default_copy_warning": "it warns of `copy` only where that has an effect",
 }
 
 
@@ -64,8 +69,9 @@ class Plugin(logging.Handler):
 
 
 def substitute_estimators():
+    modules = ("sklearn.neighbors", "sklearn.impute", "sklearn.cluster")
     for name in _estimators.__all__:
-        for module in map(importlib.import_module, ("sklearn.neighbors", "sklearn.impute")):
+        for module in map(importlib.import_module, modules):
             if isinstance(getattr(module, name, None), type):
                 setattr(module, name, getattr(fastnn, name))
 
@@ -82,6 +88,7 @@ def main():
         substitute_estimators()
     else:
         fastnn.patch_sklearn()
+        costs.check_spanning_tree = lambda shape: None  # or its tests' small data would be declined
         log = logging.getLogger("fastnn.sklearn")
         log.setLevel(logging.INFO)
         log.addHandler(plugin)

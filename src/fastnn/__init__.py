@@ -12,6 +12,8 @@ Predict
 Search
     `search` finds neighbours once. `Index` prepares rows for many searches, and can be changed,
     filtered and saved. `DocumentIndex` does the same for texts.
+Cluster
+    `HDBSCAN` and `DBSCAN` find dense clusters, and `Index.spanning_tree` the tree behind them.
 Use with scikit-learn
     `patch_sklearn` speeds up code that you do not change. `KNeighborsClassifier`,
     `NearestNeighbors`, `KNNImputer` and others replace scikit-learn's classes of those names.
@@ -42,6 +44,8 @@ if _typing.TYPE_CHECKING:
     from fastnn import distributed as distributed
     from fastnn import plot as plot
     from fastnn._documents import DocumentIndex as DocumentIndex
+    from fastnn._estimators import DBSCAN as DBSCAN
+    from fastnn._estimators import HDBSCAN as HDBSCAN
     from fastnn._estimators import KNeighborsClassifier as KNeighborsClassifier
     from fastnn._estimators import KNeighborsRegressor as KNeighborsRegressor
     from fastnn._estimators import KNeighborsTransformer as KNeighborsTransformer
@@ -84,7 +88,9 @@ __all__ = [
 
 _SUBMODULES = ("datasets", "distributed", "plot")
 _IMPORTED_ON_FIRST_USE = {
+    "DBSCAN": "_estimators",
     "DocumentIndex": "_documents",
+    "HDBSCAN": "_estimators",
     "KNNImputer": "_estimators",
     "KNeighborsClassifier": "_estimators",
     "KNeighborsClassifierCV": "_estimators.cv",

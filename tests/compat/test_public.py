@@ -75,6 +75,7 @@ SIGNATURES = {
     "Index.within": "(queries, radius, *, where=None)",
     "Index.count": "(queries, radius, *, where=None)",
     "Index.pairs": "(radius)",
+    "Index.spanning_tree": "(min_samples=1)",
     "Index.add": "(rows)",
     "Index.remove": "(numbers)",
     "Index.save": "(path)",
@@ -110,6 +111,8 @@ SIGNATURES = {
 }
 MODULES = ["datasets", "distributed", "plot"]
 ESTIMATORS = [
+    "DBSCAN",
+    "HDBSCAN",
     "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
@@ -243,7 +246,8 @@ def test_the_docstring_is_valid(name):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_an_estimator_has_the_surface_of_its_parent(name):
     estimator = resolve(name)
-    module = "sklearn.impute" if name == "KNNImputer" else "sklearn.neighbors"
+    homes = {"KNNImputer": "impute", "DBSCAN": "cluster", "HDBSCAN": "cluster"}
+    module = f"sklearn.{homes.get(name, 'neighbors')}"
     parent = getattr(pytest.importorskip(module), name)
     assert issubclass(estimator, parent)
     assert public(dir(estimator)) == public(dir(parent))

@@ -9,11 +9,15 @@ each model's index in prepared.py, and hand a call back through declining.py if 
 it, or if costs.py finds that it would not gain. workers.py extends the patch to joblib's workers.
 
 Both use arguments.py for parameters and input, and ragged.py for the results of a radius search.
+
+Clustering has its classes in cluster.py, its part of the patch in cluster_routing.py, and the work
+that they share in cluster_steps.py.
 """
 
 from fastnn._base.extras import needs_extra
 
 with needs_extra("sklearn", "A scikit-learn estimator or patch"):
+    from fastnn._estimators.cluster import DBSCAN, HDBSCAN
     from fastnn._estimators.graphs import kneighbors_graph, radius_neighbors_graph
     from fastnn._estimators.imputer import KNNImputer
     from fastnn._estimators.nearest import (
@@ -30,6 +34,8 @@ with needs_extra("sklearn", "A scikit-learn estimator or patch"):
     from fastnn._estimators.unsupervised import LocalOutlierFactor, NearestNeighbors
 
 __all__ = [
+    "DBSCAN",
+    "HDBSCAN",
     "KNNImputer",
     "KNeighborsClassifier",
     "KNeighborsRegressor",

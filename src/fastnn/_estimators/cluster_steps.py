@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csgraph, csr_array, issparse
 from sklearn.neighbors._unsupervised import NearestNeighbors
 
-from fastnn._backends.registry import current_backend, default_float_mode
+from fastnn._backends.registry import current_backend, in_default_float_mode
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.metric import Metric
 from fastnn._estimators.arguments import can_search, searched_metric, threads_for
@@ -79,18 +79,21 @@ def dbscan_metric(model: Any, X: Any) -> Metric:
 
 def fit_dbscan(model: Any, X: Any, metric: Metric, weights: Array | None) -> None:
     """Set the fitted attributes, from rows and weights that scikit-learn has checked."""
-    index, eps = _index(X, metric, model.n_jobs), float(model.eps)
-    with default_float_mode():
-        # scikit-learn compares squared distances with eps * eps, and at the boundary that can
-        # differ from comparing their roots with eps. The floor lets a search notice underflow.
-        if metric.reported_as == "root" and not metric.allows_nan:
-            threshold = max(eps * eps, sys.float_info.min)
-        else:
-            threshold = float(metric.largest_keys(np.array([eps]))[0])
-        cores, labels = dbscan(index, threshold, int(model.min_samples), weights)
+    index = _index(X, metric, model.n_jobs)
+    threshold = in_default_float_mode(_threshold, metric, float(model.eps))
+    cores, labels = in_default_float_mode(dbscan, index, threshold, int(model.min_samples), weights)
     model.core_sample_indices_ = cores.astype(np.intp, copy=False)
     model.labels_ = labels.astype(np.intp, copy=False)
     model.components_ = X[cores] if len(cores) else np.empty((0, X.shape[1]))
+
+
+def _threshold(metric: Metric, eps: float) -> float:
+    """The largest key within the radius."""
+    if metric.reported_as == "root" and not metric.allows_nan:
+        # scikit-learn compares squared distances with eps * eps, and at the boundary that can
+        # differ from comparing their roots with eps. The floor lets a search notice underflow.
+        return max(eps * eps, sys.float_info.min)
+    return float(metric.largest_keys(np.array([eps]))[0])
 
 
 def _index(X: Any, metric: Metric, n_jobs: Any) -> ExactIndex:
@@ -106,8 +109,7 @@ def _rooted_tree(index: ExactIndex, min_samples: int) -> tuple[Ints, Ints, Float
 
     scikit-learn's do so, since Prim's method starts there. It decides how clusters are numbered.
     """
-    with default_float_mode():
-        tree = spanning_tree(index, min_samples)
+    tree = spanning_tree(index, min_samples)
     low, high = tree.ends()
     ends = low.astype(np.int32), high.astype(np.int32)
     graph = csr_array((np.ones(len(low)), ends), shape=(index.size, index.size))

@@ -16,6 +16,10 @@ from fastnn._search.exact_index import ExactIndex
 
 _MIN_CENTRES = 32
 _MIN_VALUES_FOR_RADIUS_VOTE = 20_000
+_MIN_ROWS_FOR_SPANNING_TREE = 200
+# Prim's method measures every pair. Both numbers are in the cost of one feature of one pair.
+_PAIR_OVERHEAD = 10
+_MIN_COST_OF_PRIMS_METHOD = 12_000_000
 _SAMPLED_QUERIES = 8
 _SAMPLED_ROWS = 256
 # The longest lists for which a radius search gains, against brute force and against each tree.
@@ -40,6 +44,13 @@ def check_radius_vote(shape: tuple[int, int]) -> None:
     """Without its shortcut, scikit-learn counts the votes in a Python loop over the queries."""
     if shape[0] * shape[1] < _MIN_VALUES_FOR_RADIUS_VOTE:
         raise Declined("the rows are few")
+
+
+def check_spanning_tree(shape: tuple[int, int]) -> None:
+    count, width = shape
+    cost = count * count * (width + _PAIR_OVERHEAD)
+    if count < _MIN_ROWS_FOR_SPANNING_TREE or cost < _MIN_COST_OF_PRIMS_METHOD:
+        raise Declined("the rows are so few that measuring every pair is faster")
 
 
 def check_unsorted_radius(prepared: Prepared, radius: float) -> None:

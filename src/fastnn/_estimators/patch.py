@@ -13,7 +13,7 @@ from sklearn.impute._knn import KNNImputer
 from sklearn.neighbors._unsupervised import NearestNeighbors
 
 from fastnn._base.advice import advise
-from fastnn._estimators import routing
+from fastnn._estimators import cluster_routing, routing
 
 
 class _Point(NamedTuple):
@@ -65,6 +65,24 @@ _POINTS = (
             "compute": "X Y radius weights Y_labels unique_Y_labels outlier_label metric "
             "chunk_size metric_kwargs strategy",
         },
+    ),
+    _Point(
+        "cluster._dbscan:DBSCAN.fit", cluster_routing.dbscan_fit, {"": "self X y sample_weight"}
+    ),
+    _Point(
+        "cluster._hdbscan.hdbscan:_hdbscan_brute",
+        cluster_routing.hdbscan_hierarchy,
+        {"": "X min_samples alpha metric n_jobs copy metric_params"},
+    ),
+    _Point(
+        "cluster._hdbscan.hdbscan:_hdbscan_prims",
+        cluster_routing.hdbscan_hierarchy,
+        {"": "X algo min_samples alpha metric leaf_size n_jobs metric_params"},
+    ),
+    _Point(
+        "cluster._agglomerative:linkage_tree",
+        cluster_routing.linkage_tree,
+        {"": "X connectivity n_clusters linkage affinity return_distance"},
     ),
 )
 # The private attributes that the replacements read from a fitted model of each class.

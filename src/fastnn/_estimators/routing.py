@@ -1,8 +1,8 @@
-"""What `patch_sklearn` puts in scikit-learn. Each public function makes one replacement.
+"""What `patch_sklearn` puts in scikit-learn. Most functions here make one replacement.
 
-`fit` is untouched, so a model is the same with and without the patch. A replacement raises
-`Declined` for a call that is invalid, beyond fastnn's limits or not worth taking. The original then
-answers, or gives its own error. Any other exception reaches the user.
+A neighbour model's `fit` is untouched, so it is the same with and without the patch. A replacement
+raises `Declined` for a call that is invalid, beyond fastnn's limits or not worth taking. The
+original then answers, or gives its own error. Any other exception reaches the user.
 """
 
 import functools
@@ -59,7 +59,7 @@ def kneighbors(original: Any) -> Any:
             return rows
         return _as_given(distances, prepared.metric, self._fit_X, X), rows
 
-    return _method(original, ours)
+    return routed_method(original, ours)
 
 
 def radius_neighbors(original: Any) -> Any:
@@ -88,7 +88,7 @@ def radius_neighbors(original: Any) -> Any:
             found = found._replace(distances=_as_given(found.distances, metric, self._fit_X, X))
         return found.as_objects(return_distance)
 
-    return _method(original, ours)
+    return routed_method(original, ours)
 
 
 def imputer_transform(original: Any) -> Any:
@@ -101,7 +101,9 @@ def imputer_transform(original: Any) -> Any:
             return imputer.completed(self, rows)
 
     # The original has the same wrapper, which makes the frames that `set_output` asks for.
-    return _method(original, _set_output._wrap_method_output(_named(ours, original), "transform"))
+    return routed_method(
+        original, _set_output._wrap_method_output(_named(ours, original), "transform")
+    )
 
 
 def argmin(original: Any) -> Any:
@@ -139,7 +141,7 @@ def argmin(original: Any) -> Any:
             if k != 1:
                 return original.compute(X, Y, k, metric, **options)
             arguments = X, Y, metric, options.get("metric_kwargs")
-            distances, rows = _route("pairwise_distances_argmin", ours, theirs, arguments, {})
+            distances, rows = route("pairwise_distances_argmin", ours, theirs, arguments, {})
             return (distances, rows) if options.get("return_distance") else rows
 
     return ArgKmin
@@ -163,7 +165,7 @@ def nearest_vote(original: Any) -> Any:
         @classmethod
         def compute(cls, *args: Any, **options: Any) -> Any:
             name = "KNeighborsClassifier.predict_proba"
-            return _route(name, ours, original.compute, args, options)
+            return route(name, ours, original.compute, args, options)
 
     return ArgKminClassMode
 
@@ -193,18 +195,18 @@ def _named(ours: Callable[..., Any], original: Any) -> Callable[..., Any]:
     return ours
 
 
-def _method(original: Any, ours: Callable[..., Any]) -> Any:
+def routed_method(original: Any, ours: Callable[..., Any]) -> Any:
     ours = _named(ours, original)
 
     @functools.wraps(original)
     def method(*args: Any, **kwargs: Any) -> Any:
         name = f"{type(args[0]).__name__}.{original.__name__}" if args else original.__name__
-        return _route(name, ours, original, args, kwargs)
+        return route(name, ours, original, args, kwargs)
 
     return method
 
 
-def _route(
+def route(
     name: str, ours: Callable[..., Any], theirs: Callable[..., Any], args: Any, kwargs: Any
 ) -> Any:
     try:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastnn._backends.registry import current_backend, default_float_mode
+from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import is_whole, neighbour_count, one_of, whole_number
 from fastnn._base.resources import as_threads
 from fastnn._base.types import Floats, Ints
@@ -92,9 +92,8 @@ def search(
         if rows is not data:  # which may then have named columns
             queries = in_training_order(queries, "queries", column_names(data))
         queries = as_queries(queries, "queries", rows.shape[1], metric=measure)
-    with default_float_mode():
-        keys, found = index.collect(queries, Nearest(k), progress=progress)
-        return Neighbors(measure.report(keys), found)
+    keys, found = index.collect(queries, Nearest(k), progress=progress)
+    return Neighbors(index.distances(keys), found)
 
 
 class Index:
@@ -233,12 +232,12 @@ class Index:
         else:
             k = neighbour_count(k, available)
         # With k = 0 there is nothing to find, but the queries are still checked.
-        with default_float_mode():
-            keys, rows = snapshot.collect(
-                self._as_rows(queries), Nearest(k or 1), allowed=mask, progress=progress
-            )
-            found = Neighbors(snapshot.setup.metric.report(keys), rows)
-        return found if k else Neighbors(keys[:, :0], rows[:, :0])
+        keys, rows = snapshot.collect(
+            self._as_rows(queries), Nearest(k or 1), allowed=mask, progress=progress
+        )
+        return (
+            Neighbors(snapshot.distances(keys), rows) if k else Neighbors(keys[:, :0], rows[:, :0])
+        )
 
     def within(self, queries: Any, radius: Any, *, where: Any = None) -> list[Neighbors]:
         """Find the rows at most `radius` from each query.
@@ -265,13 +264,12 @@ class Index:
         [Neighbors(distances=array([0., 1.]), indices=array([0, 1]))]
         """
         snapshot = self._snapshot
-        with default_float_mode():
-            starts, keys, rows = snapshot.within(
-                self._as_rows(queries),
-                radius,
-                allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size),
-            )
-            distances = snapshot.setup.metric.report(keys)
+        starts, keys, rows = snapshot.within(
+            self._as_rows(queries),
+            radius,
+            allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size),
+        )
+        distances = snapshot.distances(keys)
         if len(starts) == 2:
             return [Neighbors(distances, rows)]
         return [Neighbors(distances[a:b], rows[a:b]) for a, b in pairwise(starts.tolist())]
@@ -329,9 +327,8 @@ class Index:
         ([[0, 1], [1, 2]], [1.0, 4.0])
         """
         snapshot = self._snapshot
-        with default_float_mode():
-            rows, keys = snapshot.pairs(radius)
-            return rows, snapshot.setup.metric.report(keys)
+        rows, keys = snapshot.pairs(radius)
+        return rows, snapshot.distances(keys)
 
     def spanning_tree(self, min_samples: int = 1) -> tuple[Ints, Floats]:
         """Find the minimum spanning tree of the remaining rows.
@@ -380,8 +377,7 @@ class Index:
             index = reusable_index(snapshot.copy_rows(numbers), snapshot.setup)
         elif isinstance(index.rows, LazyRows):
             index = reusable_index(index.rows, snapshot.setup)
-        with default_float_mode():
-            tree = spanning_tree(index, min_samples)
+        tree = spanning_tree(index, min_samples)
         return numbers.take(np.column_stack(tree.ends())), tree.weights
 
     def add(self, rows: Any) -> Ints:

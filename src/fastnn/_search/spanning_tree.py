@@ -15,6 +15,7 @@ searches by plain distance are enough.
 
 import numpy as np
 
+from fastnn._backends.registry import in_default_float_mode
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.results import NO_ROW
 from fastnn._search.exact_index import ExactIndex
@@ -51,6 +52,10 @@ def spanning_tree(index: ExactIndex, min_samples: int) -> Edges:
     """The edges, lightest first. It needs at least two rows, and at least `min_samples`."""
     if index.size > MAX_ROWS:
         raise ValueError(f"a spanning tree can have {MAX_ROWS} rows at most")
+    return in_default_float_mode(_tree_with_copies, index, min_samples)
+
+
+def _tree_with_copies(index: ExactIndex, min_samples: int) -> Edges:
     firsts, ranks = copies(index)
     needed = max(2, min_samples)
     if ranks.max() < needed + _MAX_HARMLESS_COPIES:
