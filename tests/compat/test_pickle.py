@@ -61,10 +61,10 @@ def test_format_2_opens(backend):
     assert index.add([1, 2, 3]).tolist() == [8]
 
 
-def test_format_1_is_written_until_a_row_is_removed():
+def test_format_2_is_written_with_or_without_removed_rows():
     index = fastnn.Index(DATA)
     index.add(DATA)
-    assert index.__getstate__()["format"] == 1
+    assert index.__getstate__()["format"] == 2
     index.remove(15)
     assert index.__getstate__()["format"] == 2
     assert b"fastnn._" not in pickle.dumps(index)

@@ -235,9 +235,9 @@ class Index:
         keys, rows = snapshot.collect(
             self._as_rows(queries), Nearest(k or 1), allowed=mask, progress=progress
         )
-        return (
-            Neighbors(snapshot.distances(keys), rows) if k else Neighbors(keys[:, :0], rows[:, :0])
-        )
+        if not k:
+            return Neighbors(keys[:, :0], rows[:, :0])
+        return Neighbors(snapshot.distances(keys), rows)
 
     def within(self, queries: Any, radius: Any, *, where: Any = None) -> list[Neighbors]:
         """Find the rows at most `radius` from each query.
