@@ -4,7 +4,8 @@ demo             the demo
 quick [ARGS]     lint, then the quicker tests on the best backend and the NumPy one
 test [ARGS]      all tests; ARGS go to pytest, as in `python run.py test --benchmark-only`
 lint             ruff, mypy, cython-lint, clang-format, and the order of imports and includes
-bench [NAMES]    the benchmarks that write docs/performance.md; with `--against COMMIT`,
+docs             the manual, as a web site in build/site
+bench [NAMES]    the benchmarks that write the tables in the docs; with `--against COMMIT`,
                  the working tree beside that commit
 wheel            the sdist and a repaired Linux wheel, in dist/
 sanitize [ARGS]  the property tests under AddressSanitizer and UBSan
@@ -111,6 +112,9 @@ def main(job: str = "", *arguments: str) -> None:
     elif job == "lint":
         setup("all", "lint")
         lint()
+    elif job == "docs":
+        install("all", "docs")
+        run(PYTHON, "tools/build_docs.py")
     elif job == "bench":
         install("all", "peers", *["hnswlib"] * ("million" in arguments))
         run(PYTHON, "-m", "bench", *arguments)

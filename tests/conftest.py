@@ -30,6 +30,10 @@ SLOW = [
     "test_on_a_cluster",
     "test_what_joblibs_workers_get",
 ]
+NEED_OTHER_LIBRARIES = [
+    "test_another_librarys_patch_does_not_reach_the_classes",
+    "test_beside_another_openmp_library[torch",
+]
 
 
 def pytest_addoption(parser):
@@ -45,7 +49,11 @@ def pytest_ignore_collect(config):
     return config.getoption("--benchmark-only") or None
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if any(name in item.nodeid for name in NEED_OTHER_LIBRARIES):
+            item.add_marker("other_libraries")
     if not config.getoption("--quick"):
         return
     lesser = set(fastnn.available_backends()[1:]) - {"numpy"}

@@ -259,13 +259,6 @@ def test_an_estimator_has_the_surface_of_its_parent(name):
             check_docstring(method)
 
 
-def test_the_reference_has_every_signature():
-    page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
-    listed = [entry for entry in SIGNATURES.items() if not entry[0].startswith(tuple(SELF_TUNING))]
-    expected = [*map("".join, listed), *ESTIMATORS, *SELF_TUNING]
-    assert [entry for entry in expected if f"`{entry}`" not in page] == []
-
-
 @pytest.mark.parametrize("statement", ["import fastnn", "from fastnn import *"])
 def test_importing_loads_no_optional_dependency(statement):
     code = f"{statement}; import sys; print(*sys.modules)"

@@ -1,7 +1,8 @@
 """Runs the manual's snippets and commands, and the examples in the public docstrings.
 
 A page's `python` and `pycon` blocks run in order, in one namespace. `<!-- skip: next -->` leaves
-out a block that needs a package which the tests do not have.
+out a block that needs a package which the tests do not have. Its commands run in order too, in one
+folder.
 """
 
 import doctest
@@ -18,19 +19,19 @@ from sybil.evaluators.doctest import DocTestEvaluator
 from sybil.parsers.abstract import DocTestStringParser
 from sybil.parsers.markdown import CodeBlockParser, PythonCodeBlockParser, SkipParser
 from sybil.parsers.markdown.lexers import FencedCodeBlockLexer
-from test_public import NAMES, resolve
+from test_public import MODULES, NAMES, resolve
 
 import fastnn
 from fastnn._cli import demo, main
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 SHELLS = ("sh", "bash", "shell", "console")
-NOT_RUN = ("", "text", "csv", "cpp", "toml")
+NOT_RUN = ("", "text", "csv", "cpp", "toml", "{eval-rst}")
 COMMAND = re.compile(r"(?:python3? -m )?fastnn (.*)")
 # The module that code needs if it matches the pattern.
 EXTRAS = {
-    "sklearn": r"sklearn|(K|Nearest|Radius)Neighbors|Outlier|Imputer|neighbors_graph|fastnn run",
+    "sklearn": r"sklearn|(K|Nearest|Radius)Neighbors|Outlier|Imputer|DBSCAN|neighbors_graph",
     "pandas": r"pandas|read_table|fastnn .*\.(csv|data)\b",
     "polars": r"polars",
     "pyarrow": r"pyarrow",
@@ -65,7 +66,7 @@ def commands(page):
         for entry in entries if language in SHELLS else []:
             line, _, shown = entry.partition("\n")
             if match := COMMAND.match(line):
-                yield pytest.param(match[1], shown, id=f"{page.name}: {match[1]}")
+                yield match[1], shown
 
 
 def python_of(page):
@@ -131,16 +132,17 @@ def test_snippets(page):
 
 
 @pytest.mark.usefixtures("_example_files")
-@pytest.mark.parametrize(("line", "shown"), [each for page in PAGES for each in commands(page)])
-def test_command(line, shown, capsys, monkeypatch):
-    skip_without_extras(f"fastnn {line}")
+@pytest.mark.parametrize("page", [p for p in PAGES if any(commands(p))], ids=lambda page: page.name)
+def test_commands(page, capsys, monkeypatch):
     monkeypatch.setattr(demo, "_ROWS", 2000)  # the demo's timing is of no interest here
-    status = main(shlex.split(line, comments=True))
-    printed, messages = capsys.readouterr()
-    assert status == 0, messages
-    assert "warning:" not in messages
-    if shown:
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+    for line, shown in commands(page):
+        skip_without_extras(f"fastnn {line}")
+        status = main(shlex.split(line, comments=True))
+        printed, messages = capsys.readouterr()
+        assert status == 0, (line, messages)
+        assert "warning:" not in messages, line
+        if shown:
+            assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -162,6 +164,12 @@ def test_docstring_examples(name):
         assert (
             not doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS).run(test).failed
         )
+
+
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(r"(?m)^   ([\w.]+)$", (ROOT / "docs" / "api.md").read_text("utf-8"))
+    methods = {name for name in NAMES if "." in name and name.split(".")[0] not in MODULES}
+    assert sorted(listed) == sorted({*NAMES} - methods - {*MODULES})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,6 @@
 """The file that holds an `Index` or a model: parameters as JSON, raw arrays, then a checksum.
 
-docs/reference.md gives the layout. Unlike an .npz file, it keeps arrays aligned, so that they can
+docs/formats.md gives the layout. Unlike an .npz file, it keeps arrays aligned, so that they can
 be searched where they are mapped, and its checksum covers every byte.
 """
 
