@@ -84,7 +84,9 @@ def add_page(path: Path) -> None:
         text = CODE_OR_LINK.sub(link_to_page, text)
     if path == README:
         for caption, names in CONTENTS.items():
-            text += "\n".join(["\n```{toctree}", ":hidden:", f":caption: {caption}", *names, "```\n"])
+            text += "\n".join(
+                ["\n```{toctree}", ":hidden:", f":caption: {caption}", *names, "```\n"]
+            )
     elif path not in manual():  # Sphinx warns if a page of the manual is missing from CONTENTS
         text = f"---\norphan: true\nnosearch: true\n---\n{text}"
     page.write_text(text, encoding="utf-8")

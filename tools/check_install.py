@@ -4,6 +4,7 @@ Run it with the Python that has fastnn and the `test-core` dependency group.
 """
 
 import argparse
+import importlib
 import platform
 import subprocess
 import sys
@@ -18,13 +19,17 @@ CORE_TESTS = [
     "documents/test_words.py",
     "kernels",
     "learn/test_datasets.py",
+    "learn/test_loops.py",
     "learn/test_predict.py",
     "learn/test_validator.py",
     "search/test_cases.py",
     "search/test_errors.py",
     "search/test_search.py",
+    "search/test_spanning_tree.py",
     "system/test_backends.py",
 ]
+# Without one of these, fastnn would silently use its slower NumPy version.
+OTHER_EXTENSIONS = ["_documents._words", "_learn._loops", "_search._forest"]
 HAS_SIMD = platform.machine().lower() in ("x86_64", "amd64", "aarch64", "arm64")
 
 
@@ -33,8 +38,9 @@ def describe() -> str:
     if backend == "numpy":
         return "numpy"
     from fastnn._backends import native
-    from fastnn._documents import _words  # noqa: F401 (the second must load too)
 
+    for name in OTHER_EXTENSIONS:
+        importlib.import_module(f"fastnn.{name}")
     if backend == "portable" and HAS_SIMD:
         return "no-simd"
     return "full" if native.HAS_OPENMP else "no-openmp"

@@ -26,5 +26,5 @@ CXX=g++ FASTNN_REQUIRE_CORE=1 python -m pip install -q --no-deps --no-build-isol
 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc PYTHONPATH=$target \
   python -m pytest -q --capture=sys -k "not numpy" \
-  tests/inputs/test_damaged_sparse.py tests/kernels tests/search/test_{collectors,metrics,radius,search,sparse}.py \
-  tests/documents/test_words.py "$@"
+  tests/inputs/test_damaged_sparse.py tests/kernels tests/documents/test_words.py tests/learn/test_loops.py \
+  tests/search/test_{collectors,copies,metrics,radius,search,spanning_tree,sparse}.py "$@"

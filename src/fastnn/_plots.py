@@ -8,7 +8,8 @@ import numpy as np
 from fastnn._base.arguments import neighbour_count
 from fastnn._base.extras import needs_extra
 from fastnn._base.printable import printable
-from fastnn._base.types import Floats
+from fastnn._base.types import Floats, WeightsName
+from fastnn._contract.metric import MetricName
 from fastnn._inputs.labelled import Labelled, as_targets, encode, split_labels
 from fastnn._learn.model import checked_features
 from fastnn._learn.predict import nn_classify, nn_regress
@@ -29,8 +30,8 @@ def decision_regions(
     k: int = 1,
     *,
     label_column: int | str = -1,
-    metric: str = "euclidean",
-    weights: str = "uniform",
+    metric: MetricName = "euclidean",
+    weights: WeightsName = "uniform",
     scale: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
@@ -205,7 +206,7 @@ def regression(
     k: int | Iterable[int] = (1, 5),
     *,
     label_column: int | str = -1,
-    weights: str = "uniform",
+    weights: WeightsName = "uniform",
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw targets against one feature, with the predictions for each k as a line.

@@ -27,7 +27,7 @@ from fastnn._cli import demo, main
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 SHELLS = ("sh", "bash", "shell", "console")
-NOT_RUN = ("", "text", "csv", "cpp", "toml", "{eval-rst}")
+NOT_RUN = ("", "text", "cpp", "toml", "{eval-rst}")
 COMMAND = re.compile(r"(?:python3? -m )?fastnn (.*)")
 # The module that code needs if it matches the pattern.
 EXTRAS = {

@@ -7,6 +7,8 @@ import numpy as np
 from fastnn._backends.registry import _choice
 from fastnn._base.arguments import neighbour_count, one_of
 from fastnn._base.resources import as_threads
+from fastnn._base.types import AlgorithmName, WeightsName
+from fastnn._contract.metric import MetricName
 from fastnn._distributed.blocks import (
     Lazy,
     Training,
@@ -30,9 +32,9 @@ def search(
     queries: Any,
     k: int = 1,
     *,
-    metric: str = "euclidean",
+    metric: MetricName = "euclidean",
     p: float = 2,
-    algorithm: str = "auto",
+    algorithm: AlgorithmName = "auto",
     threads: int | None = None,
     progress: bool = False,
 ) -> Neighbors:
@@ -89,9 +91,9 @@ def nn_classify(
     k: int = 1,
     *,
     label_column: int | str = -1,
-    metric: str = "euclidean",
+    metric: MetricName = "euclidean",
     p: float = 2,
-    weights: str = "uniform",
+    weights: WeightsName = "uniform",
     class_weight: Any = None,
     scale: bool = False,
     threads: int | None = None,
@@ -132,9 +134,9 @@ def nn_regress(
     k: int = 1,
     *,
     label_column: int | str = -1,
-    metric: str = "euclidean",
+    metric: MetricName = "euclidean",
     p: float = 2,
-    weights: str = "uniform",
+    weights: WeightsName = "uniform",
     scale: bool = False,
     threads: int | None = None,
 ) -> Lazy:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -56,12 +56,12 @@ class DocumentIndex:
         texts: Iterable[str],
         labels: Any = None,
         *,
-        weighting: str = "tfidf",
-        metric: str = "cosine",
+        weighting: Literal["tfidf", "counts"] = "tfidf",
+        metric: Literal["cosine", "euclidean"] = "cosine",
         tokenizer: Tokenizer | None = None,
     ) -> None:
-        weighting = one_of(weighting, "weighting", WEIGHTINGS)
-        metric = one_of(metric, "metric", storage.METRICS)
+        one_of(weighting, "weighting", WEIGHTINGS)
+        one_of(metric, "metric", storage.METRICS)
         _check_tokenizer(tokenizer)
         texts = _as_texts(texts)
         if not texts:
@@ -189,6 +189,7 @@ class DocumentIndex:
         ----------
         word : str
             One word. It is normalised as the tokenizer would, and need not be in any document.
+            If the tokenizer does not make exactly one string of it, it is looked up as given.
 
         Returns
         -------

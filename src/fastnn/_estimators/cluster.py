@@ -5,7 +5,7 @@ import types
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from scipy.sparse import issparse
 from sklearn.cluster import _dbscan
@@ -15,7 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, validate_data
 from fastnn._estimators import cluster_steps
 from fastnn._estimators.arguments import refuse_rounded_integers, searched_metric
 from fastnn._estimators.declining import Declined
-from fastnn._estimators.parameters import MetricArgument
+from fastnn._estimators.parameters import Algorithm, MetricArgument
 from fastnn._estimators.storage import Stored
 from fastnn._inputs.columns import column_names
 from fastnn._inputs.frames import check_frame
@@ -47,12 +47,12 @@ class HDBSCAN(Stored, _hdbscan.HDBSCAN):  # type: ignore[misc]
             metric: MetricArgument = "euclidean",
             metric_params: dict[str, Any] | None = None,
             alpha: float = 1.0,
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 40,
             n_jobs: int | None = None,
-            cluster_selection_method: str = "eom",
+            cluster_selection_method: Literal["eom", "leaf"] = "eom",
             allow_single_cluster: bool = False,
-            store_centers: str | None = None,
+            store_centers: Literal["centroid", "medoid", "both"] | None = None,
             copy: bool | str = "warn",
         ) -> None: ...
 
@@ -104,7 +104,7 @@ class DBSCAN(Stored, _dbscan.DBSCAN):  # type: ignore[misc]
             min_samples: int = 5,
             metric: MetricArgument = "euclidean",
             metric_params: dict[str, Any] | None = None,
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             p: float | None = None,
             n_jobs: int | None = None,

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import is_whole
-from fastnn._base.types import Array, Floats
+from fastnn._base.types import Array, ClassScoring, Floats, NumberScoring
 from fastnn._estimators.arguments import threads_for
 from fastnn._inputs.labelled import as_cells
 from fastnn._learn.auto import fitting, storage
@@ -20,7 +20,9 @@ from fastnn._learn.auto.predictor import TunedModel
 from fastnn._learn.auto.selection import Setting
 from fastnn._learn.classes import check_classes
 
-_MetricName: TypeAlias = Literal["manhattan", "euclidean", "chebyshev", "cosine"]
+_MetricName: TypeAlias = Literal[
+    "manhattan", "euclidean", "chebyshev", "cosine", "l1", "l2", "cityblock"
+]
 _Kernel: TypeAlias = Literal["uniform", "distance", "triangular", "triweight", "shepard"]
 _OF_THE_RUN = ("n_jobs", "verbose")
 
@@ -255,7 +257,7 @@ class KNeighborsClassifierCV(ClassifierMixin, _SelfTuning):  # type: ignore[misc
         Their held-out score. As the best of many, it is slightly optimistic.
     cv_results_ : dict
         Each setting that was tried, with its ``mean_test_score``. The chosen one has rank 1.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (d,)
         Each input column's share of the distance between two typical rows.
     left_out_ : dict
         For each column that is not used, the reason: "row counter", "identifier", "free text" or
@@ -281,11 +283,11 @@ class KNeighborsClassifierCV(ClassifierMixin, _SelfTuning):  # type: ignore[misc
         self,
         *,
         n_neighbors: int | Iterable[int] | None = None,
-        metric: _MetricName | Iterable[str] | None = None,
-        weights: _Kernel | Iterable[str] | None = None,
+        metric: _MetricName | Iterable[_MetricName] | None = None,
+        weights: _Kernel | Iterable[_Kernel] | None = None,
         learn_feature_weights: bool = True,
         class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
-        scoring: str | None = None,
+        scoring: ClassScoring | Literal["neg_brier_score", "neg_log_loss"] | None = None,
         categorical_features: Iterable[Any] | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -349,10 +351,10 @@ class KNeighborsRegressorCV(RegressorMixin, _SelfTuning):  # type: ignore[misc]
         self,
         *,
         n_neighbors: int | Iterable[int] | None = None,
-        metric: _MetricName | Iterable[str] | None = None,
-        weights: _Kernel | Iterable[str] | None = None,
+        metric: _MetricName | Iterable[_MetricName] | None = None,
+        weights: _Kernel | Iterable[_Kernel] | None = None,
         learn_feature_weights: bool = True,
-        scoring: str | None = None,
+        scoring: NumberScoring | Literal["neg_root_mean_squared_error"] | None = None,
         categorical_features: Iterable[Any] | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

@@ -5,6 +5,7 @@ from typing import Any
 from sklearn import neighbors
 from sklearn.base import BaseEstimator
 
+from fastnn._estimators.parameters import GraphMode, MetricArgument
 from fastnn._estimators.unsupervised import NearestNeighbors
 
 
@@ -12,8 +13,8 @@ def kneighbors_graph(
     X: Any,
     n_neighbors: int,
     *,
-    mode: str = "connectivity",
-    metric: Any = "minkowski",
+    mode: GraphMode = "connectivity",
+    metric: MetricArgument = "minkowski",
     p: float | None = 2,
     metric_params: dict[str, Any] | None = None,
     include_self: bool | str = False,
@@ -48,6 +49,7 @@ def kneighbors_graph(
            [1., 0., 0.],
            [0., 4., 0.]])
     """
+    options: dict[str, Any]
     options = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     if isinstance(X, BaseEstimator):
         return neighbors.kneighbors_graph(
@@ -61,8 +63,8 @@ def radius_neighbors_graph(
     X: Any,
     radius: float,
     *,
-    mode: str = "connectivity",
-    metric: Any = "minkowski",
+    mode: GraphMode = "connectivity",
+    metric: MetricArgument = "minkowski",
     p: float | None = 2,
     metric_params: dict[str, Any] | None = None,
     include_self: bool | str = False,
@@ -97,6 +99,7 @@ def radius_neighbors_graph(
            [1., 0., 0.],
            [0., 0., 0.]])
     """
+    options: dict[str, Any]
     options = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
     if isinstance(X, BaseEstimator):
         return neighbors.radius_neighbors_graph(

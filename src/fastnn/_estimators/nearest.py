@@ -10,7 +10,7 @@ from fastnn._base.types import Floats, Ints
 from fastnn._contract.results import NeighborLists
 from fastnn._estimators.arguments import among_comparable, threads_for
 from fastnn._estimators.base import Estimator, Supervised
-from fastnn._estimators.parameters import MetricArgument, Weights
+from fastnn._estimators.parameters import Algorithm, GraphMode, MetricArgument, Weights
 from fastnn._learn.voting import Votes, weights_of
 from fastnn._search.exact_index import ExactIndex
 
@@ -98,7 +98,7 @@ class KNeighborsClassifier(Supervised, NearestSearch, _classification.KNeighbors
             n_neighbors: int = 5,
             *,
             weights: Weights = "uniform",
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             p: float | None = 2,
             metric: MetricArgument = "minkowski",
@@ -186,7 +186,7 @@ class KNeighborsRegressor(Supervised, NearestSearch, _regression.KNeighborsRegre
             n_neighbors: int = 5,
             *,
             weights: Weights = "uniform",
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             p: float | None = 2,
             metric: MetricArgument = "minkowski",
@@ -232,9 +232,9 @@ class KNeighborsTransformer(NearestSearch, _graph.KNeighborsTransformer):  # typ
         def __init__(
             self,
             *,
-            mode: str = "distance",
+            mode: GraphMode = "distance",
             n_neighbors: int = 5,
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             metric: MetricArgument = "minkowski",
             p: float | None = 2,

@@ -6,8 +6,25 @@ tests/compat/test_editor.py compares those declarations with scikit-learn's sign
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
-# Plain strings, not literals, since these are often read from a grid or a configuration file.
-MetricArgument: TypeAlias = str | Callable[..., Any]
-Weights: TypeAlias = str | Callable[..., Any] | None
+from fastnn._base.types import AlgorithmName, WeightsName
+from fastnn._contract.metric import MetricName
+
+_LeftToScikitLearn: TypeAlias = Literal[
+    "braycurtis", "canberra", "correlation", "dice", "infinity", "jaccard", "mahalanobis",
+    "matching", "p", "precomputed", "pyfunc", "rogerstanimoto", "russellrao", "seuclidean",
+    "sokalmichener", "sokalsneath", "wminkowski", "yule",
+]  # fmt: skip
+
+
+class _DistanceMetric(Protocol):
+    """Stands for scikit-learn's class. That has no annotations, so it would match any string."""
+
+    def pairwise(self, X: Any, Y: Any = None) -> Any: ...
+
+
+MetricArgument: TypeAlias = MetricName | _LeftToScikitLearn | Callable[..., Any] | _DistanceMetric
+Weights: TypeAlias = WeightsName | Callable[..., Any] | None
+Algorithm: TypeAlias = AlgorithmName | Literal["ball_tree"]
+GraphMode: TypeAlias = Literal["connectivity", "distance"]

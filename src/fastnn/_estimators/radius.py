@@ -12,7 +12,7 @@ from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.results import RaggedLists
 from fastnn._estimators.arguments import among_comparable, threads_for
 from fastnn._estimators.base import Estimator, Supervised
-from fastnn._estimators.parameters import MetricArgument, Weights
+from fastnn._estimators.parameters import Algorithm, GraphMode, MetricArgument, Weights
 from fastnn._estimators.ragged import Ragged
 from fastnn._learn.voting import NO_WINNER, Votes, weights_of
 from fastnn._search.exact_index import ExactIndex
@@ -54,7 +54,7 @@ class RadiusSearch(Estimator):
         self,
         X: Any = None,
         radius: Any = None,
-        mode: str = "connectivity",
+        mode: GraphMode = "connectivity",
         sort_results: bool = False,
     ) -> Any:
         """Make the sparse graph that joins each query to the training rows within `radius`.
@@ -132,7 +132,7 @@ class RadiusNeighborsClassifier(
             radius: float = 1.0,
             *,
             weights: Weights = "uniform",
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             p: float | None = 2,
             metric: MetricArgument = "minkowski",
@@ -225,7 +225,7 @@ class RadiusNeighborsRegressor(Supervised, RadiusSearch, _regression.RadiusNeigh
             radius: float = 1.0,
             *,
             weights: Weights = "uniform",
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             p: float | None = 2,
             metric: MetricArgument = "minkowski",
@@ -272,9 +272,9 @@ class RadiusNeighborsTransformer(RadiusSearch, _graph.RadiusNeighborsTransformer
         def __init__(
             self,
             *,
-            mode: str = "distance",
+            mode: GraphMode = "distance",
             radius: float = 1.0,
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             metric: MetricArgument = "minkowski",
             p: float | None = 2,

@@ -7,7 +7,7 @@ from sklearn.neighbors import _lof, _unsupervised
 
 from fastnn._base.types import Array
 from fastnn._estimators.nearest import NearestSearch
-from fastnn._estimators.parameters import MetricArgument
+from fastnn._estimators.parameters import Algorithm, MetricArgument
 from fastnn._estimators.radius import RadiusSearch
 
 
@@ -30,7 +30,7 @@ class NearestNeighbors(NearestSearch, RadiusSearch, _unsupervised.NearestNeighbo
             *,
             n_neighbors: int = 5,
             radius: float = 1.0,
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             metric: MetricArgument = "minkowski",
             p: float | None = 2,
@@ -57,7 +57,7 @@ class LocalOutlierFactor(NearestSearch, _lof.LocalOutlierFactor):  # type: ignor
             self,
             n_neighbors: int = 20,
             *,
-            algorithm: str = "auto",
+            algorithm: Algorithm = "auto",
             leaf_size: int = 30,
             metric: MetricArgument = "minkowski",
             p: float | None = 2,

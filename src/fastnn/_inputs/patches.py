@@ -28,7 +28,7 @@ def patch_features(image: Any, size: int = 3) -> Array:
     Returns
     -------
     ndarray of shape (height * width, size * size * bands)
-        In the image's dtype. ``labels.reshape(height, width)`` turns one label a row into a map.
+        In the image's dtype. ``labels.reshape(height, width)`` turns their labels into a map.
 
     Examples
     --------

@@ -3,7 +3,8 @@
 from typing import Any
 
 from fastnn._base.arguments import neighbour_count
-from fastnn._base.types import Array, Floats
+from fastnn._base.types import Array, Floats, WeightsName
+from fastnn._contract.metric import MetricName
 from fastnn._inputs.columns import in_training_order
 from fastnn._inputs.features import Matrix, as_queries, as_training
 from fastnn._inputs.labelled import Labelled, as_targets, split_labels
@@ -18,9 +19,9 @@ def nn_classify(
     k: int = 1,
     *,
     label_column: int | str = -1,
-    metric: str = "euclidean",
+    metric: MetricName = "euclidean",
     p: float = 2,
-    weights: str = "uniform",
+    weights: WeightsName = "uniform",
     class_weight: Any = None,
     scale: bool = False,
     threads: int | None = None,
@@ -50,7 +51,8 @@ def nn_classify(
         A vote is multiplied by its class's weight: 1 / the class's training rows if "balanced",
         and otherwise its label's entry, or 1 without one.
     scale : bool, default False
-        Standardise the features by the training rows' mean and deviation.
+        Standardise the features by the training rows' mean and standard deviation. Columns of 0
+        and 1 are left as they are.
     threads : int, optional
         By default, the cores that the process may use.
 
@@ -78,9 +80,9 @@ def nn_regress(
     k: int = 1,
     *,
     label_column: int | str = -1,
-    metric: str = "euclidean",
+    metric: MetricName = "euclidean",
     p: float = 2,
-    weights: str = "uniform",
+    weights: WeightsName = "uniform",
     scale: bool = False,
     threads: int | None = None,
 ) -> Floats:

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from fastnn._base.arguments import neighbour_count, one_of
-from fastnn._base.types import Array, Floats, Ints
+from fastnn._base.types import Array, ClassScoring, Floats, Ints, NumberScoring, WeightsName
+from fastnn._contract.metric import MetricName
 from fastnn._inputs.features import Matrix
 from fastnn._inputs.labelled import as_labels, as_targets, encode
 from fastnn._learn.classes import check_classes, weights_by_class
@@ -77,11 +78,11 @@ def tune_k(
     *,
     cv: Any = 5,
     groups: Any = None,
-    task: str = "classify",
-    scoring: str | None = None,
-    metric: str = "euclidean",
+    task: Literal["classify", "regress"] = "classify",
+    scoring: ClassScoring | NumberScoring | None = None,
+    metric: MetricName = "euclidean",
     p: float = 2,
-    weights: str = "uniform",
+    weights: WeightsName = "uniform",
     class_weight: Any = None,
     scale: bool = False,
     threads: int | None = None,

@@ -10,11 +10,11 @@ import numpy as np
 from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import is_whole, neighbour_count, one_of, whole_number
 from fastnn._base.resources import as_threads
-from fastnn._base.types import Floats, Ints
+from fastnn._base.types import AlgorithmName, Floats, Ints
 from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Nearest
 from fastnn._contract.csr import Csr
-from fastnn._contract.metric import as_metric
+from fastnn._contract.metric import MetricName, as_metric
 from fastnn._inputs.columns import Names, column_names, in_training_order
 from fastnn._inputs.features import LazyRows, Matrix, as_queries, as_training
 from fastnn._inputs.numbers import warn_if_narrowed
@@ -46,9 +46,9 @@ def search(
     queries: Any,
     k: int = 1,
     *,
-    metric: str = "euclidean",
+    metric: MetricName = "euclidean",
     p: float = 2,
-    algorithm: str = "auto",
+    algorithm: AlgorithmName = "auto",
     threads: int | None = None,
     progress: bool = False,
 ) -> Neighbors:
@@ -128,9 +128,9 @@ class Index:
         self,
         data: Any,
         *,
-        metric: str = "euclidean",
+        metric: MetricName = "euclidean",
         p: float = 2,
-        algorithm: str = "auto",
+        algorithm: AlgorithmName = "auto",
         threads: int | None = None,
         copy: bool = True,
     ) -> None:
@@ -143,7 +143,7 @@ class Index:
             rows = as_training(data, "data", measure)
         if copy and not isinstance(rows, Csr):  # sparse rows were copied by their conversion
             rows = np.array(rows[:], order="C")
-        algorithm = one_of(algorithm, "algorithm", ALGORITHMS)
+        one_of(algorithm, "algorithm", ALGORITHMS)
         setup = Setup(measure, current_backend(), algorithm, as_threads(threads))
         self._hold(Snapshot.of(setup, rows, borrowed=not copy), column_names(data))
 
@@ -256,7 +256,7 @@ class Index:
         Returns
         -------
         list of Neighbors
-            One a query, of 1-D arrays, nearest first.
+            One per query, each with 1-D arrays, nearest first.
 
         Examples
         --------

@@ -8,7 +8,7 @@ import functools
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -163,6 +163,11 @@ _METRICS |= {"l2": _METRICS["euclidean"]} | dict.fromkeys(
 )
 _NAMED_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 METRIC_NAMES = tuple(_METRICS)
+# The same names, for type checkers.
+MetricName: TypeAlias = Literal[
+    "euclidean", "l2", "sqeuclidean", "cosine", "manhattan", "l1", "cityblock", "chebyshev",
+    "minkowski", "inner_product", "haversine", "hamming", "nan_euclidean",
+]  # fmt: skip
 
 
 def as_metric(metric: Any, p: Any = 2) -> Metric:
