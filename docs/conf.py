@@ -1,5 +1,7 @@
 """Sphinx's settings. tools/build_docs.py gathers the pages, and has their order."""
 
+from pathlib import Path
+
 import sklearn.neighbors
 from docutils import nodes
 from sphinx import addnodes
@@ -9,14 +11,13 @@ import fastnn
 project = "fastnn"
 release = fastnn.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
-templates_path = ["site/templates"]
+templates_path = [str(Path(__file__).parent / "site" / "templates")]
 
 myst_heading_anchors = 4
 smartquotes = False  # it would turn the -- of a flag into a dash
 default_role = "py:obj"
 
 autodoc_typehints = "none"  # the docstrings give the types in words
-autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
 toc_object_entries_show_parents = "hide"
 

@@ -29,6 +29,9 @@ class KNNImputer(Stored, _knn.KNNImputer):  # type: ignore[misc]
     A subclass of `sklearn.impute.KNNImputer`, with its parameters, methods and attributes. It
     searches on all the cores that the process may use, and makes no matrix of distances.
 
+    Rows that share no feature with the query do not count. If no row is left, or none has any
+    weight, the value is the column's mean.
+
     Examples
     --------
     >>> fastnn.KNNImputer(n_neighbors=2).fit_transform([[0, 10], [1, np.nan], [2, 20], [9, 90]])[1]

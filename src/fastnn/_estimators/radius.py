@@ -72,7 +72,7 @@ class RadiusSearch(Estimator):
 
         Returns
         -------
-        sparse matrix of shape (m, n_samples_fit_)
+        sparse matrix of shape (m, n)
             In CSR form.
         """
         if self._index is None or mode not in ("connectivity", "distance"):

@@ -113,7 +113,7 @@ def nn_regress(
 
 
 def NNclassifier(training: Any, test: Any, *, label_column: int | str = -1) -> Array:
-    """Label each test row like its nearest training row: `nn_classify` in classroom spelling.
+    """Label each test row like its nearest training row, and return the labels as a column.
 
     Parameters
     ----------

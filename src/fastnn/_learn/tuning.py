@@ -88,7 +88,7 @@ def tune_k(
     threads: int | None = None,
     random_state: Any = None,
 ) -> Tuning:
-    """Cross-validate many values of k for the cost of the largest.
+    """Cross-validate many values of k, in about the time that the largest alone would take.
 
     Parameters
     ----------

@@ -64,7 +64,8 @@ def search(
         How many neighbours.
     metric : str, default "euclidean"
         "euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", "minkowski",
-        "inner_product", "haversine", "hamming" or "nan_euclidean".
+        "inner_product" (minus the sum of products), "haversine" (on latitude and longitude in
+        radians), "hamming" or "nan_euclidean" (which allows missing values).
     p : float, default 2
         The power of the Minkowski metric, at least 1.
     algorithm : {"auto", "brute", "kd_tree"}, default "auto"
@@ -108,7 +109,7 @@ class Index:
     data : array-like or sparse matrix of shape (n, d)
         The training rows. With none, as in ``np.empty((0, d))``, it is an index to add to.
     metric, p, algorithm, threads
-        As in `search`.
+        As in `fastnn.search`.
     copy : bool, default True
         With ``False`` the index borrows `data`, which must then never change. Use it for a
         memory-mapped array that does not fit in memory.
@@ -383,8 +384,8 @@ class Index:
     def add(self, rows: Any) -> Ints:
         """Add a copy of some rows. If any is refused, none is added.
 
-        Rows that the index's type cannot hold exactly keep a wider type. Those that even float64
-        would round get a warning.
+        Rows that the index's type cannot hold exactly keep a wider type. Integers that even float64
+        would round are refused.
 
         Parameters
         ----------
