@@ -385,7 +385,7 @@ class Index:
         """Add a copy of some rows. If any is refused, none is added.
 
         Rows that the index's type cannot hold exactly keep a wider type. Integers that even float64
-        would round are refused.
+        would round are refused, and wider floats are rounded with a warning.
 
         Parameters
         ----------
