@@ -11,7 +11,7 @@ SEARCH_SECTIONS = ["main", "graphs", "growth", "small", "awkward", "degenerate",
 SEARCH_SECTIONS += ["narrow", "million-graph", "summary"]
 SECTIONS = [
     *SEARCH_SECTIONS,
-    *("classify", "cliffs", "accuracy"),
+    *("classify", "cliffs", "accuracy", "clustering"),
     *("calls", "memory", "embeddings", "estimators", "radius", "documents", "large", "files"),
 ]
 # These take too long for the default run.

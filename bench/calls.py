@@ -103,7 +103,7 @@ def tables():
         "busy": ("landsat while another process holds a core, mean time", "one thread"),
         "gauss30-k1:numpy": ("gauss30-k1, NumPy backend", "scikit-learn"),
     }
-    # The main table has gauss30-k1's own time, so the rows that measure it again give a ratio alone.
+    # The main table has gauss30-k1's own time, so only ratios to it are given here.
     ratios = {key: theirs[key] / ours[key] for key in ("gauss30-k1", "tenfold")}
     text = (
         f"On gauss30-k1, two threads are {ratios['gauss30-k1']:.2f} times as fast as one, and ten "

@@ -5,7 +5,7 @@ import os
 import platform
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -125,6 +125,3 @@ def _named(name: str, argument: str) -> Backend:
             "choose another of available_backends()"
         )
     return backend
-
-
-default_float_mode: Any = nullcontext if _WHY_NOT_COMPILED else _compiled.core.DefaultFloatMode  # type: ignore[attr-defined]

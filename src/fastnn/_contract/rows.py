@@ -34,7 +34,11 @@ class Rows:
     def __getitem__(self, rows: slice | Ints) -> Array:
         """These rows' values: in float64 if they have norms, and otherwise as they are stored."""
         chosen = rows if self.numbers is None else self.numbers[rows]
-        block: Array = self.values[chosen]
+        block: Array
+        if isinstance(chosen, slice) or not self.values.flags.c_contiguous:
+            block = self.values[chosen]
+        else:
+            block = self.values.take(chosen, axis=0)  # far faster on narrow rows
         return block if self.norms is None else block / self.norms[chosen, None]
 
     def subset(self, rows: slice | Ints) -> "Rows":

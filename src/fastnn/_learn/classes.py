@@ -11,6 +11,7 @@ import numpy as np
 from fastnn._base.advice import advise
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._inputs.cells import is_number
+from fastnn._inputs.labelled import encode
 from fastnn._learn.voting import ClassWeights
 
 ClassWeight: TypeAlias = dict[Hashable, float] | Literal["balanced"] | None
@@ -107,7 +108,7 @@ def check_classes(labels: Array, name: str, fix: str, *, held_out: bool) -> None
     elif len(distinct) <= _FEW_CLASSES:
         return
     else:
-        count = len(set(labels.tolist()))
+        count = len(encode(labels)[0] if labels.dtype.kind in "iuf" else set(labels.tolist()))
         cause = f"have {count} different values in {len(labels)} rows"
         # Classes are numbered consecutively, whereas amounts such as prices are scattered.
         are_scattered = (

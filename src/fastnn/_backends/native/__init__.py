@@ -1,8 +1,9 @@
 """The compiled backends: one for each instruction set that this CPU runs.
 
-`dense` takes a request and looks for work to save (`votes`, `clusters`, `small`). `planner` then offers its queries to the
-cheapest of the `engines`, whose costs come from their kernels, from `costs` and from a `sample` of
-the rows, and `tasks` shares the work among threads. `core` is the Cython module that calls the C++.
+`dense` takes a request and looks for work to save (`votes`, `clusters`, `small`).
+`planner` then offers its queries to the cheapest of the `engines`, whose costs come from their
+kernels, from `costs` and from a `sample` of the rows. `tasks` shares the work among threads.
+`core` is the Cython module that calls the C++.
 """
 
 import importlib.util

@@ -51,8 +51,8 @@ class Planner:
         seen = self._queries_seen = self._queries_seen + count
         expected = seen if seen > self._min_expected else self._min_expected
         work = None if count <= _MAX_DIRECT_QUERIES else self._workload(job, expected)
-        size = count if work is None else _rounded(work)
-        situation = job.k, collector.enough, size, expected.bit_length(), job.threads
+        situation: Hashable = job.k, collector.enough, count, expected.bit_length(), job.threads
+        situation = situation if work is None else _situation(work, job)
         choice = self._choices.get(situation)
         if choice and seen > choice.expires:
             choice = None
@@ -72,10 +72,10 @@ class Planner:
 
     def estimates(self, job: core.Job[Any]) -> tuple[float, float]:
         """The cycles per query of the cheapest engine, and of the cheapest that scans all rows."""
-        work = self._workload(job, max(job.count, self._queries_seen))
-        best, _, work = self._cheapest(
-            self.engines, job, np.arange(job.count, dtype=np.int64), work
-        )[:3]
+        work = self._workload(job, max(job.count + self._queries_seen, self._min_expected))
+        choice = self._cheapest(self.engines, job, np.arange(job.count, dtype=np.int64), work)
+        self._choices[_situation(work, job)] = choice  # the search itself is likely to follow
+        best, work = choice.engine, choice.work
         plain = work._replace(is_symmetric=False)
         scans = [engine.cycles(plain) for engine in self.engines if not engine.depends_on_data]
         return best.cycles(work), min(scans, default=math.inf)
@@ -98,7 +98,7 @@ class Planner:
             listed=collector.expected,
             fold_share=0 if skip is None else int(skip[0, 1] - skip[0, 0]) / count,
             radius=radius,
-            may_be_nearer=radius == math.inf or (stops_early and request.row_groups is None),
+            may_be_nearer=radius == math.inf or stops_early,
         )
 
     def _in_turn(
@@ -144,10 +144,11 @@ class Planner:
         return _Choice(best, min(cycles.values(), default=math.inf), work)
 
 
-def _rounded(work: Workload) -> Hashable:
+def _situation(work: Workload, job: core.Job[Any]) -> Hashable:
     """What workloads have in common if the same engine suits them."""
-    sizes = (math.frexp(each)[1] for each in (work.queries, work.listed, min(work.radius, 1e300)))
-    return *sizes, work.is_symmetric, work.may_be_nearer
+    sizes = work.queries, work.expected, work.listed, min(work.radius, 1e300)
+    scales = (math.frexp(each)[1] for each in sizes)
+    return *scales, work.k, job.k, job.threads, work.is_symmetric, work.may_be_nearer
 
 
 def _attempt(choice: _Choice, job: core.Job[Any], pending: Ints) -> Ints:

@@ -36,6 +36,7 @@ class _once(Generic[_Value]):
 class Sample:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
+        self._last_share: tuple[object, float] = None, 0.0
         self._unit = 1.0  # the length that is 1 in the sample, once that has been taken
 
     @_once
@@ -56,17 +57,22 @@ class Sample:
 
     def radius(self, k: int) -> float:
         """A typical distance to the k-th of all the rows, in units of the widest feature's span."""
-        return _median(self._radii(k))
+        return self._neighbourhoods[2] * self._growth(k)
 
     def reach(self, work: "Workload") -> float:
         """The same for how far a query must look, which its threshold may limit."""
-        return _median(self._reaches(work))
+        radius = self.radius(work.k)
+        given = min(work.radius / self._unit, 1e6)
+        return min(radius, given) if work.may_be_nearer else given
 
     def share_in_cells(self, work: "Workload", cells: int = _CENTRES, margin: float = 0) -> float:
         """The share of the rows in the cells that a query cannot rule out."""
-        share = float((self._cell_bounds <= self._reaches(work)[:, None] + margin).mean())
-        # Fitted: more cells, k-means and closer planes rule out more the more is ruled out already.
-        return float(share ** (1.1 + 0.2 * math.log2(max(cells, _CENTRES) / _CENTRES)))
+        question = work.k, work.radius, work.may_be_nearer, margin
+        if (last := self._last_share)[0] != question:
+            is_reached = self._cell_bounds <= self._reaches(work)[:, None] + margin
+            last = self._last_share = question, np.count_nonzero(is_reached) / is_reached.size
+        # Fitted: the more that these random cells rule out, the more k-means cells improve on them.
+        return float(last[1] ** (1.1 + 0.2 * math.log2(max(cells, _CENTRES) / _CENTRES)))
 
     def shares_past_heads(self, work: "Workload") -> dict[int, float]:
         """For each number of axes worth trying, the share of the rows that pass such a head."""
@@ -105,20 +111,21 @@ class Sample:
         return points[np.sort(distinct)] if _ROWS / 3 < len(distinct) < _ROWS else points
 
     @_once
-    def _neighbourhoods(self) -> tuple[float, Array]:
+    def _neighbourhoods(self) -> tuple[float, Array, float]:
+        """The dimensions, each query's distance to a near row, and the median of those."""
         keys = _keys(self._points[:_QUERIES], self._points[_QUERIES:])
         nearest = np.sqrt(np.sort(keys, axis=1)[:, :_NEIGHBOURS]) + 1e-9
         growth = np.log(nearest[:, -1:] / nearest[:, :-1]).mean(axis=1)  # Hill's estimator
-        return 1 / min(max(_median(growth), 1e-3), 1), nearest[:, _NEIGHBOURS // 2]
+        radii = nearest[:, _NEIGHBOURS // 2]
+        return 1 / min(max(_median(growth), 1e-3), 1), radii, _median(radii)
 
-    def _radii(self, k: int) -> Array:
-        dimensions, radii = self._neighbourhoods
+    def _growth(self, k: int) -> float:
+        """The distance to the k-th of all the rows, over that to the sample's near row."""
         rarer = (k + 1) / len(self._rows) / ((_NEIGHBOURS // 2 + 1) / (_ROWS - _QUERIES))
-        scaled: Array = radii * rarer ** (1 / dimensions)
-        return scaled
+        return float(rarer ** (1 / self.dimensions))
 
     def _reaches(self, work: "Workload") -> Array:
-        radii = self._radii(work.k)
+        radii = self._neighbourhoods[1] * self._growth(work.k)
         given = np.full_like(radii, min(work.radius / self._unit, 1e6))
         reaches: Array = np.minimum(radii, given) if work.may_be_nearer else given
         return reaches

@@ -31,16 +31,6 @@ HAS_OPENMP = fnn_has_openmp()
 cdef uint64_t main_thread = 0
 
 
-cdef class DefaultFloatMode:
-    cdef fnn_float_mode previous
-
-    def __enter__(self):
-        self.previous = fnn_enter_default_float_mode()
-
-    def __exit__(self, kind, error, traceback):
-        fnn_restore_float_mode(self.previous)
-
-
 def in_default_float_mode(function, *arguments):
     cdef fnn_float_mode previous = fnn_enter_default_float_mode()
     try:
