@@ -11,18 +11,18 @@ struct Findings {
 
   template <class D, class T>
   FNN_INLINE void inspect(const fnn_pass& pass, const T* values, int64_t count) {
-    const int64_t done = inspect_vectors<D>(pass, values, count);
-    inspect_vectors<OneDouble>(pass, values + done, count - done);
+    if (count < D::kLanes) return inspect_vectors<OneDouble>(pass, values, count);
+    inspect_vectors<D>(pass, values, count);
+    inspect_vectors<D>(pass, values + count - D::kLanes, D::kLanes);  // overlaps those before
   }
 
  private:
-  // Returns how many of the values it took.
+  // Leaves out the values that do not fill a vector.
   template <class D, class T>
-  FNN_INLINE int64_t inspect_vectors(const fnn_pass& pass, const T* values, int64_t count) {
+  FNN_INLINE void inspect_vectors(const fnn_pass& pass, const T* values, int64_t count) {
     constexpr unsigned kEveryLane = (1u << D::kLanes) - 1;
     const auto largest = D::all(pass.largest), least = D::all(pass.tiny), zero = D::all(0);
-    int64_t j = 0;
-    for (; j + D::kLanes <= count; j += D::kLanes) {
+    for (int64_t j = 0; j + D::kLanes <= count; j += D::kLanes) {
       const auto size = D::abs(D::load(values + j));
       // NaN fails every comparison.
       const unsigned bounded = D::at_most(size, largest);
@@ -32,7 +32,6 @@ struct Findings {
         tiny |= bounded & ~ordinary;
       }
     }
-    return j;
   }
 };
 

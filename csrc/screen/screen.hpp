@@ -24,6 +24,10 @@ class Screen {
     rows = source.rows;
     if constexpr (Bound::kWhole) half_levels_ = Bound::half_levels(rows.width, Tile::kHalfLevels);
     panels_per_task_ = 1 + (1 << 16) / (kPanelRows * (rows.width + 16));
+    if (source.threads > 1 && rows.count * rows.width >= kMinValuesToShare) {
+      panels_per_task_ =
+          lesser(panels_per_task_, divide_up(rows.count, source.threads * kPanelRows));
+    }
     const int64_t tasks = divide_up(rows.count, panels_per_task_ * kPanelRows);
     if (!grid_.fit(rows, half_levels_, Panels<Tile>::kSumsInHalves)) return false;
     if (Bound::kClips) return settle_grid();
@@ -136,6 +140,8 @@ class Screen {
   Panels<Tile> panels;
 
  private:
+  static constexpr int64_t kMinValuesToShare = 8192;
+
   bool settle_grid() {
     summary_ = {grid_.scale(), rows.width};
     summary_.additions = float_additions(rows.width);

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.parametrize("backend", [each.name for each in backends(
 @pytest.fixture
 def always(monkeypatch):
     monkeypatch.setattr(dense, "MAX_SMALL_PRODUCT", 0)
-    monkeypatch.setattr(dense, "search_without_copies", lambda _, request, __, then: then(request))
+    monkeypatch.setattr(dense, "search_without_copies", lambda _, ask, __, then, *___: then(ask))
     monkeypatch.setattr(votes, "MAX_RIVAL_SHARE", 1)
     monkeypatch.setattr(votes, "is_worthwhile", lambda *costs: True)
 

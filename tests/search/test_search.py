@@ -1,5 +1,6 @@
 """`search` and `Index.search` against the oracle."""
 
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -204,3 +205,16 @@ def test_numpy_backend_builds_no_full_matrix(rng):
     finally:
         tracemalloc.stop()
     assert peak < len(data) * len(queries)  # an eighth of the matrix
+
+
+@pytest.mark.skipif(fastnn.available_backends()[0] == "numpy", reason="needs the compiled core")
+def test_a_small_search_takes_a_short_path(rng):
+    rows, queries, calls = rng.normal(size=(167, 60)), rng.normal(size=(41, 60)), []
+    with fastnn.use_backend(fastnn.available_backends()[0]):
+        fastnn.search(rows, queries, 5)
+        sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
+        try:
+            fastnn.search(rows, queries, 5)
+        finally:
+            sys.setprofile(None)
+    assert len(calls) <= 25, [each.co_qualname for each in calls]

@@ -23,7 +23,7 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 
 
 def neighbour_count(k: Any, available: int, name: str = "k") -> int:
-    count = whole_number(k, name)
+    count = k if type(k) is int and k > 0 else whole_number(k, name)
     if count > available:
         fix = f"the largest k that works is {available}" if available else "add more rows"
         raise ValueError(

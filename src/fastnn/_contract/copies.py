@@ -24,12 +24,12 @@ _ROWS_PER_SAMPLED_ROW, _MIN_ROWS_PER_WIDE_SAMPLED_ROW = 16, 64
 
 
 def search_without_copies(
-    rows: Rows, request: Request[Result], backend: Backend, search: Callable[[Request[Any]], Any]
+    rows: Rows, request: Request[Result], backend: Backend, search: Callable[[Request[Any]], Any], thins_rows: bool = True
 ) -> Result:
     """Answers a request through `search`, with fewer queries and fewer allowed rows if it can."""
     queries, k = request.queries, request.collector.k
     assert isinstance(queries, Rows)
-    if k and _may_repeat(rows, backend, k):
+    if k and thins_rows and _may_repeat(rows, backend, k):
         allowed = without_surplus_copies(rows, request, backend)
         if np.count_nonzero(allowed) <= _MAX_SHARE_KEPT * len(rows):
             request = replace(request, allowed=allowed)

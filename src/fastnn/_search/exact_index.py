@@ -23,7 +23,7 @@ from fastnn._inputs.features import CHUNK_ELEMENTS, MOST_ROWS_AT_ONCE, LazyRows,
 from fastnn._search.checks import check_rows, refuse_underflow
 from fastnn._search.forms import converted, dense_if_narrow, sparse_for
 from fastnn._search.radius import MIN_QUERIES_TO_SAMPLE, search_lists
-from fastnn._search.searchable import Searchable
+from fastnn._search.searchable import MAX_VALUES_FOR_ONE_THREAD, Searchable
 from fastnn._search.searchable import batch_size as batch_size
 
 ALGORITHMS = ("auto", "brute", "kd_tree")
@@ -74,7 +74,8 @@ class ExactIndex(Searchable):
         if isinstance(rows, LazyRows):
             check_rows(rows[:0], metric, name, backend, 1)
             return
-        team = thread_count(self.threads, backend)
+        is_tiny = self.size * rows.shape[1] <= MAX_VALUES_FOR_ONE_THREAD
+        team = 1 if is_tiny else thread_count(self.threads, backend)
         self._has_tiny = check_rows(rows, metric, name, backend, team, first_row)
         if isinstance(rows, Csr):
             self._searched = (

@@ -1,13 +1,15 @@
 """The public search: `search`, `Index` and `Neighbors`."""
 
+import functools
 import os
 import threading
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastnn._backends.registry import current_backend
+from fastnn._backends.registry import current_backend, in_default_float_mode
 from fastnn._base.arguments import is_whole, neighbour_count, one_of, whole_number
 from fastnn._base.resources import as_threads
 from fastnn._base.types import AlgorithmName, Floats, Ints
@@ -39,6 +41,10 @@ class Neighbors(NamedTuple):
 
     distances: Floats
     indices: Ints
+
+
+# Twice as fast as the class's own constructor.
+_neighbors: Callable[[Any], Neighbors] = functools.partial(tuple.__new__, Neighbors)
 
 
 def search(
@@ -94,7 +100,7 @@ def search(
             queries = in_training_order(queries, "queries", column_names(data))
         queries = as_queries(queries, "queries", rows.shape[1], metric=measure)
     keys, found = index.collect(queries, Nearest(k), progress=progress)
-    return Neighbors(index.distances(keys), found)
+    return _neighbors((in_default_float_mode(measure.report, keys), found))
 
 
 class Index:
@@ -238,7 +244,7 @@ class Index:
         )
         if not k:
             return Neighbors(keys[:, :0], rows[:, :0])
-        return Neighbors(snapshot.distances(keys), rows)
+        return _neighbors((in_default_float_mode(snapshot.setup.metric.report, keys), rows))
 
     def within(self, queries: Any, radius: Any, *, where: Any = None) -> list[Neighbors]:
         """Find the rows at most `radius` from each query.
@@ -270,10 +276,10 @@ class Index:
             radius,
             allowed=None if where is None else as_mask(where, snapshot.issued, snapshot.size),
         )
-        distances = snapshot.distances(keys)
+        distances = in_default_float_mode(snapshot.setup.metric.report, keys)
         if len(starts) == 2:
-            return [Neighbors(distances, rows)]
-        return [Neighbors(distances[a:b], rows[a:b]) for a, b in pairwise(starts.tolist())]
+            return [_neighbors((distances, rows))]
+        return [_neighbors((distances[a:b], rows[a:b])) for a, b in pairwise(starts.tolist())]
 
     def count(self, queries: Any, radius: Any, *, where: Any = None) -> Ints:
         """Count the rows at most `radius` from each query, without storing them.
@@ -329,7 +335,7 @@ class Index:
         """
         snapshot = self._snapshot
         rows, keys = snapshot.pairs(radius)
-        return rows, snapshot.distances(keys)
+        return rows, in_default_float_mode(snapshot.setup.metric.report, keys)
 
     def spanning_tree(self, min_samples: int = 1) -> tuple[Ints, Floats]:
         """Find the minimum spanning tree of the remaining rows.

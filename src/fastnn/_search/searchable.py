@@ -23,6 +23,7 @@ from fastnn._search.radius import as_thresholds
 
 _BATCH_ELEMENTS = 2**22
 _MAX_QUERIES_PER_BATCH = 2**19
+MAX_VALUES_FOR_ONE_THREAD = 2**15
 _IN_MEMORY = np.ndarray, Csr
 _PROGRESS_STEPS = 50
 _MIN_PROGRESS_STEP = 512
@@ -111,7 +112,8 @@ class Searchable:
         fits = 0 < count <= _MAX_QUERIES_PER_BATCH and count * k <= _BATCH_ELEMENTS and not progress
         if (fits or first_query is not None) and isinstance(queries, _IN_MEMORY):
             backend = setup.backend
-            team = thread_count(threads or setup.threads, backend)
+            is_tiny = count * self.size * queries.shape[1] <= MAX_VALUES_FOR_ONE_THREAD
+            team = 1 if is_tiny else thread_count(threads or setup.threads, backend)
             request = Request(
                 queries if isinstance(queries, Csr) else Rows(queries),
                 collector,
@@ -165,10 +167,6 @@ class Searchable:
                     done += len(batch)
                     if bar is not None:
                         bar.update(len(batch))
-
-    def distances(self, keys: Floats) -> Floats:
-        """What users see of these keys, which it may overwrite."""
-        return in_default_float_mode(self.setup.metric.report, keys)
 
     def _thresholds(self, queries: Matrix | None, radius: Any) -> Floats:
         count = self.size if queries is None else queries.shape[0]

@@ -40,7 +40,9 @@ cdef class DenseView:
     cdef object norms, numbers
     cdef fnn_rows view
 
-    def __cinit__(self, values, norms=None, numbers=None):
+    @staticmethod
+    cdef DenseView of(values, norms=None, numbers=None):
+        cdef DenseView self = DenseView.__new__(DenseView)
         PyObject_GetBuffer(values, &self.buffer, PyBUF_RECORDS_RO)
         self.norms, self.numbers = norms, numbers
         self.view.data = <const char*>self.buffer.buf
@@ -50,13 +52,14 @@ cdef class DenseView:
         self.view.type = type_of(self.buffer.format, self.buffer.itemsize)
         self.view.norms = <const double*>address_of(norms, 8)
         self.view.numbers = <const int64_t*>address_of(numbers, 8)
+        return self
 
     def __dealloc__(self):
         PyBuffer_Release(&self.buffer)
 
 
 cdef DenseView view_of(rows):
-    return DenseView(rows.values, rows.norms, rows.numbers)
+    return DenseView.of(rows.values, rows.norms, rows.numbers)
 
 
 cdef class SparseView:

@@ -17,6 +17,7 @@ include "threads.pxi"
 include "buffers.pxi"
 include "job.pxi"
 
+cdef double largest = LARGEST, tiny = TINY
 WRONG_GUESS = FNN_WRONG_GUESS
 EXTRAPOLATE, KTH_SO_FAR = <int>FNN_EXTRAPOLATE, <int>FNN_KTH_SO_FAR
 KEEP_THRESHOLD = <int>FNN_KEEP_THRESHOLD
@@ -69,7 +70,7 @@ cdef class Built:
         if splits == 1:
             run_job(self.engine.search, &whole, threads)
         else:
-            parts = Output(job.request.collector, whole.pending_count * splits)
+            parts = Output.of(job.request.collector, whole.pending_count * splits)
             shares.splits, shares.output = splits, parts.output
             run_job(self.engine.search, &shares, threads)
             fnn_merge_shares(&whole, &shares)
@@ -188,18 +189,18 @@ cdef class Kernels:
         return fnn_max_threads()
 
     def check_values(self, array, int threads, bool allow_nan=False):
-        cdef DenseView rows = DenseView(array)
+        cdef DenseView rows = DenseView.of(array)
         cdef uint8_t[MAX_TASKS_PER_PASS] findings
         cdef uint8_t found = 0
         cdef int64_t task
-        cdef fnn_pass work = fnn_pass(rows.view, 0, LARGEST, TINY, allow_nan, &findings[0], NULL)
+        cdef fnn_pass work = fnn_pass(rows.view, 0, largest, tiny, allow_nan, &findings[0], NULL)
         if rows.view.type != FNN_UINT8 and rows.view.type != FNN_INT8:
             for task in range(run_pass(self.table.check_values, &work, threads)):
                 found |= findings[task]
         return (found & FNN_UNUSABLE) != 0, (found & FNN_TINY) != 0
 
     def norms(self, array, int threads):
-        cdef DenseView rows = DenseView(array)
+        cdef DenseView rows = DenseView.of(array)
         norms = empty(rows.view.count)
         cdef double* output = <double*>address_of(norms, 8)
         cdef fnn_pass work = fnn_pass(rows.view, 0, 0, 0, False, NULL, output)
@@ -237,7 +238,7 @@ cdef class Kernels:
 
 cdef run_on_columns(fnn_task task, array, int64_t block, mean, deviation, output, int threads):
     cdef Watch watch
-    cdef DenseView rows = DenseView(array)
+    cdef DenseView rows = DenseView.of(array)
     cdef fnn_columns work = fnn_columns(
         rows.view, block, <double*>address_of(mean, 8), <double*>address_of(deviation, 8),
         <double*>address_of(output, 8),

@@ -22,6 +22,7 @@ from fastnn._contract.rows import Rows
 from fastnn._contract.shards import Shard, search_shards
 
 _MIN_QUERIES_TO_STUDY_THE_ROWS = 32
+_MAX_WIDTH_LEFT_TO_A_TREE = 4
 _MAX_SHARE_OF_A_ONE_OFF_SUBSET = 0.9
 
 
@@ -44,7 +45,10 @@ class DenseSearcher:
                 search_small(self._kernels, rows, setup.metric, job)
                 return job.result()
         if queries >= _MIN_QUERIES_TO_STUDY_THE_ROWS and not self._is_subset:
-            return search_without_copies(rows, request, setup.backend, self._search_distinct)
+            # A tree passes over copies by itself, and on so few features it is always chosen.
+            has_tree = setup.metric.allows_tree and setup.algorithm != "brute"
+            thins_rows = rows.shape[1] > _MAX_WIDTH_LEFT_TO_A_TREE or not has_tree
+            return search_without_copies(rows, request, setup.backend, self._search_distinct, thins_rows)
         return self._in_place(request) if request.allowed is None else self._among_allowed(request)
 
     def _search_distinct(self, request: Request[Any]) -> Any:

@@ -1,5 +1,7 @@
 # A request on its way through the engines, and the answers so far.
-cdef object empty = np.empty, INT64 = np.dtype(np.int64)
+# Looking these up as globals would take much of the time of a single query.
+cdef object empty = np.empty, INT64 = np.dtype(np.int64), new_tuple = tuple.__new__
+cdef object Dense = Rows, Table = NeighborLists, Ragged = RaggedLists
 
 
 cdef class Names:
@@ -15,9 +17,10 @@ cdef class Names:
         return names
 
     cdef int number(self, str name) except -1:
-        if name not in self.numbers:
-            raise ValueError(f"the core has no {name!r}, only {', '.join(self.numbers)}")
-        return self.numbers[name]
+        try:
+            return self.numbers[name]
+        except KeyError:
+            raise ValueError(f"the core has no {name!r}, only {', '.join(self.numbers)}") from None
 
 
 cdef Names KEYS = Names.of(fnn_supported(0).keys)
@@ -29,7 +32,9 @@ cdef class Output:
     cdef fnn_output output
     cdef object keys, rows
 
-    def __cinit__(self, collector, int64_t slots):
+    @staticmethod
+    cdef Output of(collector, int64_t slots):
+        cdef Output self = Output.__new__(Output)
         self.output.collector, self.output.slots = COLLECTORS.number(collector.name), slots
         self.output.k, self.output.limit = collector.k, collector.limit
         self.output.enough = collector.enough
@@ -40,6 +45,7 @@ cdef class Output:
             self.output.rows = <int64_t*>address_of(self.rows, 8)
         if not fnn_open_output(&self.output):
             raise MemoryError()
+        return self
 
     def __dealloc__(self):
         fnn_close_output(&self.output)
@@ -54,10 +60,11 @@ cdef class Job:
     cdef readonly object request
 
     def __cinit__(self, request, metric):
-        self.request, self.threads, self.count = request, request.threads, request.queries.shape[0]
-        if isinstance(request.queries, Rows):
-            self.dense = view_of(request.queries)
+        self.request, self.threads, queries = request, request.threads, request.queries
+        if type(queries) is Dense:
+            self.dense = view_of(queries)
             self.job.queries = (<DenseView>self.dense).view
+        self.count = len(queries) if self.dense is None else self.job.queries.count
         self.thresholds = request.thresholds
         self.job.thresholds = <const double*>address_of(self.thresholds, 8)
         self.job.filter.skip = <const int64_t*>address_of(request.skip, 8)
@@ -65,7 +72,7 @@ cdef class Job:
         self.job.filter.row_groups = <const int32_t*>address_of(request.row_groups, 4)
         self.job.filter.query_groups = <const int32_t*>address_of(request.query_groups, 4)
         self.job.metric.key, self.job.metric.power = KEYS.number(metric.key), metric.power
-        self.output = Output(request.collector, self.count)
+        self.output = Output.of(request.collector, self.count)
         self.job.output, self.k = self.output.output, self.output.output.k
 
     @classmethod
@@ -109,12 +116,13 @@ cdef class Job:
         cdef Output output = self.output
         self.output = None
         if self.k:
-            return tuple.__new__(NeighborLists, (output.keys, output.rows))
+            return new_tuple(Table, (output.keys, output.rows))
         collector, starts = self.request.collector, empty(self.count + 1, INT64)
         cdef int64_t held = fnn_list_starts(&output.output, <int64_t*>address_of(starts, 8))
         if held < 0:
             raise MemoryError()
-        collector.check_size(held)
+        if held > output.output.limit:
+            collector.check_size(held)
         keys, rows = empty(held), empty(held, INT64)
         cdef Watch watch
         cdef fnn_joining joining = fnn_joining(
@@ -122,4 +130,4 @@ cdef class Job:
             <int64_t*>address_of(rows, 8), min(self.count, (held + 65535) // 65536),
         )
         run(fnn_join_lists, &joining, joining.tasks, self.threads, &watch)
-        return collector.keep(tuple.__new__(RaggedLists, (starts, keys, rows)))
+        return collector.keep(new_tuple(Ragged, (starts, keys, rows)))
