@@ -42,13 +42,14 @@ class InvertedSearch {
         !search.columns_) {
       return false;
     }
-    if (search.is_full_)
+    if (search.in_lanes_) {
       memset(search.columns_, 0, size_t(search.width_) * D::kLanes * sizeof(double));
+    }
     for (int64_t first = 0; first < task.size() && !task.should_stop(); first += search.group_) {
       const Range group{first, lesser(first + search.group_, task.size())};
       search.score_frequent(group);
       // A query's scores are used while they are in the cache.
-      for (int64_t i = first, size = search.is_full_ ? D::kLanes : 1; i < group.end; i += size) {
+      for (int64_t i = first, size = search.in_lanes_ ? D::kLanes : 1; i < group.end; i += size) {
         search.answer({i, lesser(i + size, group.end)}, i - first);
       }
     }
@@ -56,7 +57,7 @@ class InvertedSearch {
   }
 
  private:
-  static constexpr int64_t kMaxGroupSize = 16, kMaxScores = 1 << 21;
+  static constexpr int64_t kMaxGroupSize = 16, kMaxScores = 1 << 21, kMaxWidthInLanes = 1 << 18;
   struct Frequent {
     int32_t slot;
     float weight;
@@ -71,7 +72,8 @@ class InvertedSearch {
         frequent_(group_ * index_.dense_count),
         width_(index_.rows.width),
         is_full_(width_ && index_.rows.starts[index_.rows.count] / width_ == index_.rows.count),
-        columns_(is_full_ ? width_ * D::kLanes : 0),
+        in_lanes_(is_full_ && !index_.by_product && width_ <= kMaxWidthInLanes && task.size() > 1),
+        columns_(in_lanes_ ? width_ * D::kLanes : 0),
         seed_keys_(task.k()),
         seeds_(task.k() * D::kLanes) {}
 
@@ -90,7 +92,7 @@ class InvertedSearch {
       start(queries[n], members.begin + n, place_in_group + n, seeds_ + n * k);
     }
     for (int64_t place = 0; place < k; ++place) {
-      if (is_full_ && !index_.by_product) {
+      if (in_lanes_) {
         measure_seeds_in_lanes(queries, members.size(), place);
         continue;
       }
@@ -160,11 +162,21 @@ class InvertedSearch {
   }
 
   void measure(Query& query, int64_t row) {
-    query.collector.offer(
-        index_.by_product ? sparse_key<InnerProduct>(queries_, query.number, index_.rows, row)
-                          : sparse_key<SquaredEuclidean>(queries_, query.number, index_.rows, row),
-        row);
+    query.collector.offer(key(query.number, row), row);
     query.scores[row] = FloatScores::kLowest;
+  }
+
+  double key(int64_t query, int64_t row) const {
+    if (!index_.by_product) return sparse_key<SquaredEuclidean>(queries_, query, index_.rows, row);
+    if (!is_full_) return sparse_key<InnerProduct>(queries_, query, index_.rows, row);
+    // The columns that the query lacks would add zero.
+    const double* values = index_.rows.values + row * width_;
+    double total = 0;
+    for (int64_t e = queries_.starts[query]; e < queries_.starts[query + 1]; ++e) {
+      total =
+          InnerProduct().step<OneDouble>(total, queries_.values[e], values[queries_.columns[e]]);
+    }
+    return total;
   }
 
   // For rows that store every column, such as cluster centres. A key then takes a step per column,
@@ -303,6 +315,7 @@ class InvertedSearch {
   Buffer<Frequent> frequent_;
   const int64_t width_;
   const bool is_full_;      // every row stores every column
+  const bool in_lanes_;     // see measure_seeds_in_lanes
   Buffer<double> columns_;  // zero between uses
   Buffer<double> seed_keys_;
   Buffer<int64_t> seeds_;

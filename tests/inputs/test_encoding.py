@@ -86,6 +86,7 @@ def test_what_cannot_be_read_one_way_is_refused(encode, cells, message):
         (["Manual", "manual", "Manual.", "\uff2danual", "auto"], [0, 0, 0, 0, 1]),
         (["m", "M", "M.", "\uff2d"], [0, 1, 1, 1]),
         (["AA", "Aa", "aa"], [0, 1, 2]),
+        (["MW", "mW", "Mw"], [0, 1, 0]),
         (["0", "1", "2"] * 8 + ["3+"] * 2, [0, 1, 2] * 8 + [3, 3]),
         (["1", "2"] * 20 + ["3 or more"], [0, 1] * 20 + [2]),
         (["1.2.10", "1.2.11"], [0, 1]),

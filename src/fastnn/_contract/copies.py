@@ -23,19 +23,15 @@ _MIN_SAMPLE, _MAX_SAMPLE, _MAX_SAMPLE_VALUES = 128, 2048, 2**14
 _ROWS_PER_SAMPLED_ROW, _MIN_ROWS_PER_WIDE_SAMPLED_ROW = 16, 64
 
 
-def search_without_copies(
-    rows: Rows, request: Request[Result], backend: Backend, search: Callable[[Request[Any]], Any], thins_rows: bool = True
+def search_distinct_queries(
+    request: Request[Result], backend: Backend, search: Callable[[Request[Any]], Any]
 ) -> Result:
-    """Answers a request through `search`, with fewer queries and fewer allowed rows if it can."""
+    """Answers a request through `search`, which sees equal queries once if there are many."""
     queries, k = request.queries, request.collector.k
     assert isinstance(queries, Rows)
-    if k and thins_rows and _may_repeat(rows, backend, k):
-        allowed = without_surplus_copies(rows, request, backend)
-        if np.count_nonzero(allowed) <= _MAX_SHARE_KEPT * len(rows):
-            request = replace(request, allowed=allowed)
     found: Any = None
     if _may_repeat(queries, backend, 1):
-        if k and request.skip is not None and np.diff(request.skip).max() == 1:
+        if k and request.skip is not None and request.longest_skip == 1:
             # Each query skips one row, so equal queries can share a list that is longer by one.
             longer = replace(request.asking(Nearest(k + 1), request.thresholds), skip=None)
             lists = _search_distinct(longer, backend, search)
@@ -75,6 +71,14 @@ def _without_skipped(lists: NeighborLists, skip: Ints) -> NeighborLists:
     return NeighborLists(*(each[kept].reshape(len(skip), -1) for each in lists))
 
 
+def thinning_mask(rows: Rows, request: Request[Any], backend: Backend) -> Array | None:
+    """The mask of `without_surplus_copies`, if it leaves out enough rows to be worth using."""
+    if not _may_repeat(rows, backend, request.collector.k):
+        return None
+    allowed = without_surplus_copies(rows, request, backend)
+    return allowed if np.count_nonzero(allowed) <= _MAX_SHARE_KEPT * len(rows) else None
+
+
 def without_surplus_copies(rows: Rows, request: Request[Any], backend: Backend) -> Array:
     """A mask that gives every query the same first k, and allows few copies of any row.
 
@@ -90,7 +94,7 @@ def without_surplus_copies(rows: Rows, request: Request[Any], backend: Backend) 
     firsts, ranks = backend.copies(rows, request.threads)
     if request.row_groups is not None:
         firsts, ranks = equal_items(firsts, request.row_groups[numbers])
-    longest = 0 if request.skip is None else max(0, int(np.diff(request.skip).max()))
+    longest = request.longest_skip
     kept = ranks < k + longest
     if request.skip is not None and longest > k:
         stretches = np.unique(request.skip[:, 1]).searchsorted(numbers, side="right")

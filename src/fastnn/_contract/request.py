@@ -37,6 +37,10 @@ class Request(Generic[Result]):
     """Each row's class, from 0, if only the class with most of a query's k rows matters. A searcher
     that proves a class's majority may then return any k rows of it, with keys of 0."""
 
+    @property
+    def longest_skip(self) -> int:
+        return 0 if self.skip is None else max(0, int(np.diff(self.skip).max()))
+
     def asking(self, collector: Collector[Any], thresholds: Floats | None) -> "Request[Any]":
         """Another question about the same queries and rows."""
         return replace(self, collector=collector, thresholds=thresholds, classes=None)

@@ -22,6 +22,7 @@ from fastnn._learn.model import Model
 from fastnn._learn.scaling import Scaler
 from fastnn._search.checks import check_rows
 from fastnn._search.exact_index import ExactIndex, own_rows
+from fastnn._search.searchable import as_distances
 
 
 class Lists(NamedTuple):
@@ -111,7 +112,7 @@ class Job:
         return Lists(keys, np.take_along_axis(values, places, axis=1))
 
     def distances(self, lists: Lists) -> Floats:
-        return self.model.metric.report(lists.keys.copy())
+        return as_distances(self.model.metric, lists.keys.copy())
 
     def indices(self, lists: Lists) -> Array:
         return lists.values

@@ -20,6 +20,7 @@ from fastnn._documents.weighting import WEIGHTINGS
 from fastnn._inputs.labelled import as_labels, encode
 from fastnn._learn.voting import vote
 from fastnn._search.index import Neighbors
+from fastnn._search.searchable import as_distances
 
 
 class DocumentIndex:
@@ -293,7 +294,7 @@ class DocumentIndex:
         return self._ranking.nearest(counts, self._columns_of(words), k)
 
     def _hits(self, lists: NeighborLists) -> list[Neighbors]:
-        distances = self._ranking.index.metric.report(lists.keys)
+        distances = as_distances(self._ranking.index.metric, lists.keys)
         return [
             Neighbors(distances[query, :length], lists.rows[query, :length])
             for query, length in enumerate(_lengths(lists.rows).tolist())

@@ -13,6 +13,7 @@ import numpy as np
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._inputs.features import slices
 from fastnn._search.exact_index import ExactIndex
+from fastnn._search.searchable import as_distances
 
 _NEIGHBOURS_PER_BATCH = 2**20
 _GROWTH = 8
@@ -50,7 +51,7 @@ def find_donors(
         for part in slices(len(pending), _NEIGHBOURS_PER_BATCH // length):
             chosen = pending[part]
             keys, rows = index.nearest(queries[chosen], length, name="X")
-            distances, lacking = index.metric.report(keys), wanted[chosen]
+            distances, lacking = as_distances(index.metric, keys), wanted[chosen]
             for column in np.flatnonzero(lacking.any(axis=0)).tolist():
                 lists = np.flatnonzero(lacking[:, column])
                 usable = has_column[column][rows[lists]]
@@ -75,4 +76,4 @@ def find_donors(
             keys, rows = index.nearest(
                 queries[chosen], needed, name="X", allowed=has_column[column]
             )
-            yield Donors(column, chosen, index.metric.report(keys), rows)
+            yield Donors(column, chosen, as_distances(index.metric, keys), rows)

@@ -13,6 +13,7 @@ from fastnn._estimators.base import Estimator, Supervised
 from fastnn._estimators.parameters import Algorithm, GraphMode, MetricArgument, Weights
 from fastnn._learn.voting import Votes, weights_of
 from fastnn._search.exact_index import ExactIndex
+from fastnn._search.searchable import as_distances
 
 _MIN_ROWS_TO_STOP_EARLY = 1000
 
@@ -43,7 +44,7 @@ class NearestSearch(Estimator):
         keys, rows = self._nearest(
             index, X, self.n_neighbors if n_neighbors is None else n_neighbors
         )
-        return (index.metric.report(keys), rows) if return_distance else rows
+        return (as_distances(index.metric, keys), rows) if return_distance else rows
 
     def _nearest(
         self, index: ExactIndex, X: Any, k: Any, classes: Ints | None = None
@@ -119,10 +120,10 @@ class KNeighborsClassifier(Supervised, NearestSearch, _classification.KNeighbors
         ndarray of shape (m,) or (m, n_outputs)
             The labels.
         """
-        if self._parent_votes():
-            return super().predict(X)
         if self._index is not None and self._needs_only_the_winner():
             rows, weights = self._nearest(self._index, X, self.n_neighbors, self._y).rows, None
+        elif self._parent_votes():
+            return super().predict(X)
         else:
             rows, weights = self._voters(X)
         labels = [

@@ -16,6 +16,7 @@ from fastnn._estimators.parameters import Algorithm, GraphMode, MetricArgument, 
 from fastnn._estimators.ragged import Ragged
 from fastnn._learn.voting import NO_WINNER, Votes, weights_of
 from fastnn._search.exact_index import ExactIndex
+from fastnn._search.searchable import as_distances
 
 
 class RadiusSearch(Estimator):
@@ -82,7 +83,7 @@ class RadiusSearch(Estimator):
         if mode == "connectivity":
             values.fill(1)
         else:
-            self._index.metric.report(values)
+            as_distances(self._index.metric, values)
         graph = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
         return graph((values, rows, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 

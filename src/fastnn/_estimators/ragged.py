@@ -9,6 +9,7 @@ from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.csr import starts_of
 from fastnn._contract.metric import Metric
 from fastnn._contract.results import RaggedLists
+from fastnn._search.searchable import as_distances
 
 
 class Ragged(NamedTuple):
@@ -20,7 +21,7 @@ class Ragged(NamedTuple):
 
     @classmethod
     def reported(cls, lists: RaggedLists, metric: Metric) -> "Ragged":
-        return cls(lists.starts, metric.report(lists.keys), lists.rows)
+        return cls(lists.starts, as_distances(metric, lists.keys), lists.rows)
 
     @classmethod
     def from_objects(cls, distances: Array, rows: Array) -> "Ragged":

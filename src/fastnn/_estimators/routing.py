@@ -38,6 +38,7 @@ from fastnn._inputs.features import Matrix, as_queries
 from fastnn._inputs.sparse import check_scipy
 from fastnn._learn.voting import Votes
 from fastnn._search.exact_index import ExactIndex, own_rows
+from fastnn._search.searchable import as_distances
 
 _log = logging.getLogger("fastnn.sklearn")
 _BY_PRODUCT = ("cosine", "euclidean", "l2")  # scikit-learn's fallback keeps float32 for these
@@ -304,7 +305,7 @@ def _nearest(prepared: Prepared, X: Any, k: int, threads: int | None = None) -> 
     with declining_beyond_limits(prepared.metric, prepared.rows, X):
         index, queries, skip = _search_terms(prepared, X, threads)
         keys, rows = index.nearest(queries, k, name="X", skip=skip, threads=threads)
-    return prepared.metric.report(keys), rows
+    return as_distances(prepared.metric, keys), rows
 
 
 def _as_given(distances: Floats, metric: Metric, rows: Any, X: Any) -> Array:

@@ -25,8 +25,9 @@ def spelling_key(value: str) -> str:
     """Equal for the spellings of one category: Manual, manual, Manual. and full-width letters."""
     key = " ".join(unicodedata.normalize("NFKC", value).split())
     key = re.sub(r"^(-?\d+)\.0+$", r"\1", key.rstrip(". ") or key)
-    # Case is all that tells some codes apart: the sizes m and M, or the genotypes AA, Aa and aa.
-    return key if len(key) <= 2 and len(set(key.casefold())) == 1 else key.casefold()
+    # Case is all that tells some codes apart: m and M, the genotypes Aa and aa, or mW and MW.
+    is_one_letter = len(key) <= 2 and len(set(key.casefold())) == 1
+    return key if is_one_letter or re.fullmatch("[mp][A-Z][a-z]?", key) else key.casefold()
 
 
 def with_one_spelling(text: Text, known: Iterable[str] = ()) -> Text:

@@ -19,6 +19,7 @@ from fastnn._learn.scaling import standardised
 from fastnn._learn.voting import WEIGHTS, weights_of
 from fastnn._search.checks import check_options, check_rows
 from fastnn._search.exact_index import ExactIndex
+from fastnn._search.searchable import as_distances
 
 _EUCLIDEAN = as_metric("euclidean")
 
@@ -60,7 +61,7 @@ class Model(NamedTuple):
         """Overwrites the keys of `lists`."""
         if self.weights == "uniform" and not self.metric.allows_nan:
             return None
-        return weights_of(self.metric.report(lists.keys), self.weights)
+        return weights_of(as_distances(self.metric, lists.keys), self.weights)
 
     def encoded(self, features: Any, name: str) -> tuple[Any, Encoding | None]:
         """Training rows with their text and dates encoded as the metric needs."""

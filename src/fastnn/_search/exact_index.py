@@ -16,12 +16,12 @@ from fastnn._contract.backend import Backend, Setup
 from fastnn._contract.collector import Result, Within
 from fastnn._contract.csr import Csr
 from fastnn._contract.metric import Metric
-from fastnn._contract.request import Request
+from fastnn._contract.request import Request, Searcher
 from fastnn._contract.rows import Rows
 from fastnn._contract.shards import Shard, search_shards
 from fastnn._inputs.features import CHUNK_ELEMENTS, MOST_ROWS_AT_ONCE, LazyRows, Matrix
 from fastnn._search.checks import check_rows, refuse_underflow
-from fastnn._search.forms import converted, dense_if_narrow, sparse_for
+from fastnn._search.forms import converted, dense_if_narrow, is_cheaper_as_sparse, with_every_column
 from fastnn._search.radius import MIN_QUERIES_TO_SAMPLE, search_lists
 from fastnn._search.searchable import MAX_VALUES_FOR_ONE_THREAD, Searchable
 from fastnn._search.searchable import batch_size as batch_size
@@ -119,15 +119,18 @@ class ExactIndex(Searchable):
         """For sparse queries on dense rows, or the reverse."""
         rows, queries = self._searched, request.queries
         may_convert = self.metric.allows_sparse and not (self._has_tiny or request.has_tiny)
-        if may_convert and isinstance(rows, Rows) and isinstance(queries, Csr):
-            sparse = sparse_for(rows, queries)
-            if sparse is not None:
-                prepare = self.metric.wrapper or self.backend.searcher
-                return prepare(sparse, self.setup).search(request)
+        if may_convert and isinstance(rows, Rows) and isinstance(queries, Csr) and is_cheaper_as_sparse(rows, queries):
+            return self._sparse_searcher.search(request)
         return request.in_batches(
             batch_size(rows.shape[1], 0),
             lambda part: self.search(replace(part, queries=converted(part.queries))),
         )
+
+    @functools.cached_property
+    def _sparse_searcher(self) -> Searcher:
+        assert isinstance(self._searched, Rows)
+        prepare = self.metric.wrapper or self.backend.searcher
+        return prepare(with_every_column(self._searched), self.setup)
 
     def _chunks(self, rows: LazyRows) -> Iterator[Shard]:
         def search(part: slice, request: Request[Result]) -> Result:

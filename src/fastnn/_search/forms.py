@@ -10,7 +10,8 @@ from fastnn._contract.rows import Rows
 # and this many more for each value that a row stores.
 _NARROW_WIDTH = 128
 _WIDTH_PER_STORED_VALUE = 16
-_QUERIES_PER_CONVERTED_ROW = 8
+_QUERIES_PER_CONVERTED_ROW = 16
+_MAX_CONVERTED_VALUES = 2**22
 _DENSE_BYTES_ALWAYS_ALLOWED = 2**28
 _DENSE_BYTES_PER_STORED_VALUE = 64
 
@@ -20,8 +21,8 @@ def converted(queries: Rows | Csr) -> Rows | Csr:
     return Rows(queries.to_dense()) if isinstance(queries, Csr) else Csr.from_dense(queries[:])
 
 
-def sparse_for(rows: Rows, queries: Csr) -> Csr | None:
-    """Dense rows as sparse ones that store every column, if that is cheaper than the reverse.
+def is_cheaper_as_sparse(rows: Rows, queries: Csr) -> bool:
+    """Whether making the rows sparse is cheaper than making the queries dense.
 
     It is for a few wide rows, such as the centres of clusters of texts.
     """
@@ -30,8 +31,13 @@ def sparse_for(rows: Rows, queries: Csr) -> Csr | None:
         len(queries) * width
         > len(queries) * _NARROW_WIDTH + len(queries.values) * _WIDTH_PER_STORED_VALUE
     )
-    if not is_wide or count * _QUERIES_PER_CONVERTED_ROW > len(queries):
-        return None
+    is_small = count * width <= _MAX_CONVERTED_VALUES
+    return is_wide and is_small and count * _QUERIES_PER_CONVERTED_ROW <= len(queries)
+
+
+def with_every_column(rows: Rows) -> Csr:
+    """Dense rows as sparse ones that store their zeros too."""
+    count, width = rows.shape
     starts = np.arange(count + 1, dtype=np.int64) * width
     return Csr(starts, np.tile(np.arange(width, dtype=np.int64), count), rows.read().ravel(), width)
 

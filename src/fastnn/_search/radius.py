@@ -23,6 +23,8 @@ MIN_QUERIES_TO_SAMPLE = 16 * _SMALL_SAMPLE
 def as_thresholds(radius: Any, metric: Metric, queries: int) -> Floats:
     """For each query, the largest key whose reported distance is within its radius."""
     least = -np.inf if metric.negative_keys else 0
+    if isinstance(radius, int) and abs(radius) > sys.float_info.max:
+        radius = np.inf if radius > 0 else -np.inf
     if isinstance(radius, (float, int, Real)):  # the last test alone takes a microsecond
         if float(radius) >= least:
             return _threshold(float(radius), metric).repeat(queries)

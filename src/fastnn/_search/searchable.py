@@ -14,6 +14,7 @@ from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Collector, Count, Nearest, Result, Within
 from fastnn._contract.csr import Csr
+from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
 from fastnn._contract.results import NeighborLists, RaggedLists
 from fastnn._contract.rows import Rows
@@ -32,6 +33,11 @@ _MIN_PROGRESS_STEP = 512
 def batch_size(width: int, k: int) -> int:
     """How many queries are searched at once, if `width` values of each must be copied."""
     return max(1, min(_MAX_QUERIES_PER_BATCH, _BATCH_ELEMENTS // (width + k)))
+
+
+def as_distances(metric: Metric, keys: Floats) -> Floats:
+    """Turns keys into distances in place, whatever rounding mode the caller has set."""
+    return in_default_float_mode(metric.report, keys)
 
 
 class Searchable:

@@ -1,7 +1,7 @@
 """Dense rows: ways to do less than a plain search, tried before the planner chooses an engine."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from fastnn._backends.native.small import (
 from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Count, Result
-from fastnn._contract.copies import search_without_copies
+from fastnn._contract.copies import search_distinct_queries, thinning_mask
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
 from fastnn._contract.shards import Shard, search_shards
@@ -24,6 +24,18 @@ from fastnn._contract.shards import Shard, search_shards
 _MIN_QUERIES_TO_STUDY_THE_ROWS = 32
 _MAX_WIDTH_LEFT_TO_A_TREE = 4
 _MAX_SHARE_OF_A_ONE_OFF_SUBSET = 0.9
+_ROWS_THINNED_IN_THE_TIME_OF_A_QUERY = 64
+
+
+class _Thinned(NamedTuple):
+    """A reused index's rows without their surplus copies. None if that would save little."""
+
+    copies: int
+    allowed: Array | None
+    shard: Shard | None
+
+
+_NOT_THINNED = _Thinned(0, None, None)
 
 
 class DenseSearcher:
@@ -34,6 +46,7 @@ class DenseSearcher:
     ) -> None:
         self._kernels, self._rows, self._setup, self._is_subset = kernels, rows, setup, is_subset
         self._planner: Planner | None = None
+        self._thinned = _NOT_THINNED
 
     def search(self, request: Request[Result]) -> Result:
         rows, setup, queries = self._rows, self._setup, request.queries.shape[0]
@@ -47,9 +60,26 @@ class DenseSearcher:
         if queries >= _MIN_QUERIES_TO_STUDY_THE_ROWS and not self._is_subset:
             # A tree passes over copies by itself, and on so few features it is always chosen.
             has_tree = setup.metric.allows_tree and setup.algorithm != "brute"
-            thins_rows = rows.shape[1] > _MAX_WIDTH_LEFT_TO_A_TREE or not has_tree
-            return search_without_copies(rows, request, setup.backend, self._search_distinct, thins_rows)
+            if request.collector.k and (rows.shape[1] > _MAX_WIDTH_LEFT_TO_A_TREE or not has_tree):
+                allowed = self._thinning_mask(request)
+                request = request if allowed is None else replace(request, allowed=allowed)
+            return search_distinct_queries(request, setup.backend, self._search_distinct)
         return self._in_place(request) if request.allowed is None else self._among_allowed(request)
+
+    def _thinning_mask(self, request: Request[Any]) -> Array | None:
+        """Finding copies reads every row, so a reused index keeps what it found, if it can."""
+        rows, backend, k = self._rows, self._setup.backend, request.collector.k
+        if not self._setup.reused:
+            return thinning_mask(rows, request, backend)
+        if request.allowed is not None or request.row_groups is not None or request.longest_skip > 1:
+            is_worthwhile = len(request.queries) * _ROWS_THINNED_IN_THE_TIME_OF_A_QUERY >= len(rows)
+            return thinning_mask(rows, request, backend) if is_worthwhile else None
+        thinned, copies = self._thinned, k + request.longest_skip
+        if thinned.copies < copies:
+            allowed = thinning_mask(rows, request, backend)
+            shard = None if allowed is None else self._shard(_numbers_of(allowed), reused=True)
+            self._thinned = thinned = _Thinned(copies, allowed, shard)
+        return thinned.allowed
 
     def _search_distinct(self, request: Request[Any]) -> Any:
         if request.allowed is not None or request.row_groups is not None:
@@ -88,19 +118,25 @@ class DenseSearcher:
         """Prepares the allowed rows alone, if that costs less than passing over the others."""
         if request.allowed is None:
             return self._in_place(request)
+        _, allowed, shard = self._thinned
+        if request.allowed is allowed and shard is not None:
+            return search_shards(request, [shard])
         share, queries = np.count_nonzero(request.allowed) / len(self._rows), len(request.queries)
         most = _MAX_SHARE_OF_A_ONE_OFF_SUBSET
         if self._setup.reused:
             most = (queries + costs.READING_IN_QUERIES) / (queries + costs.PACKING_IN_QUERIES)
         if share >= most:
             return self._in_place(request)
-        return self._among(np.flatnonzero(request.allowed).astype(np.int64, copy=False), request)
+        return self._among(_numbers_of(request.allowed), request)
 
     def _among(self, numbers: Ints, request: Request[Result]) -> Result:
         """Prepares the rows with these ascending numbers, for this one search."""
-        setup = replace(self._setup, reused=False)
+        return search_shards(request, [self._shard(numbers, reused=False)])
+
+    def _shard(self, numbers: Ints, reused: bool) -> Shard:
+        setup = replace(self._setup, reused=reused)
         subset = DenseSearcher(self._kernels, self._rows.subset(numbers), setup, is_subset=True)
-        return search_shards(request, [Shard(numbers, subset.search)])
+        return Shard(numbers, subset.search)
 
     def _in_place(self, request: Request[Result]) -> Result:
         job = core.Job(request, self._setup.metric)
@@ -115,3 +151,7 @@ class DenseSearcher:
     def _new_planner(self) -> Planner:
         self._planner = Planner(self._kernels, self._rows, self._setup)
         return self._planner
+
+
+def _numbers_of(allowed: Array) -> Ints:
+    return np.flatnonzero(allowed).astype(np.int64, copy=False)

@@ -65,7 +65,10 @@ class CosineSearcher:
         """These rows as copies of (0, 0), and the queries as copies of (1, 1), whose key is 2."""
 
         def search(request: Request[Result]) -> Result:
-            rows = Rows(np.zeros((len(numbers), 2), np.uint8))
+            count, k = len(numbers), request.collector.k
+            if k and request.allowed is None and request.row_groups is None:
+                count = min(count, k + request.longest_skip)  # ties go to the earlier rows
+            rows = Rows(np.zeros((count, 2), np.uint8))
             queries = Rows(np.ones((len(request.queries), 2), np.uint8))
             searcher = self._setup.backend.searcher(
                 rows, Setup(self._setup.metric, self._setup.backend)

@@ -19,6 +19,7 @@ from fastnn._learn.auto import calibration
 from fastnn._learn.auto.table import Source, index_of, refuse_extremes
 from fastnn._learn.auto.tuner import Tuned
 from fastnn._search.exact_index import ExactIndex
+from fastnn._search.searchable import as_distances
 
 _NEIGHBOURS_PER_BATCH = 2**21
 
@@ -157,7 +158,7 @@ class TunedModel:
         for part in slices(len(features), _NEIGHBOURS_PER_BATCH // length):
             queries = space.points(features[part], points.dtype)
             keys, rows = self._indexes[backend].nearest(queries, length, name="X", threads=threads)
-            yield _Batch(part, metric.report(keys), rows)
+            yield _Batch(part, as_distances(metric, keys), rows)
 
     def _answers(self, batch: _Batch) -> Array:
         """Means, or the codes of the winners."""

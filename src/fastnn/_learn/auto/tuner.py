@@ -19,6 +19,7 @@ from fastnn._learn.auto.selection import Judge, Lists, Setting, Trial
 from fastnn._learn.auto.space import Learnt, Robust, Space, Standard, Weighting
 from fastnn._learn.folds import as_generator
 from fastnn._search.exact_index import ExactIndex
+from fastnn._search.searchable import as_distances
 
 _MIN_ROWS_OF_LARGE = 10_000
 _FOLDS = 3
@@ -257,7 +258,7 @@ class _Tuner:
             index = ExactIndex(self._points(space), metric, name="X", threads=self._threads)
             found.append(index.nearest(points, length, skip=own_groups(self._groups, rows)))
         keys, neighbours = map(np.concatenate, zip(*found, strict=True))
-        return Lists(metric.report(keys), self._truth[neighbours])
+        return Lists(as_distances(metric, keys), self._truth[neighbours])
 
 
 def _initial_weights(robust: Robust, linear: directions.Directions, parts: Array) -> Floats:
