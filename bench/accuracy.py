@@ -13,10 +13,10 @@ from bench.timing import TOY, added_mib, duration, in_own_process, markdown, siz
 OURS, FOREST, TUNED_K = "fastnn", "Random forest", "Scaled, k tuned"
 MODELS = [OURS, FOREST, "Gradient boosting", "`GridSearchCV`", TUNED_K]
 GROUPS = {
-    "accuracy-classes": labelled.CLASSIFICATION,
-    "accuracy-numbers": labelled.REGRESSION,
-    "accuracy-other-classes": labelled.OTHER_CLASSIFICATION,
-    "accuracy-other-numbers": labelled.OTHER_REGRESSION,
+    "accuracy-classes": ("Accuracy, {} tables", labelled.CLASSIFICATION),
+    "accuracy-numbers": ("R² x 100, {} tables", labelled.REGRESSION),
+    "accuracy-other-classes": ("Accuracy, {} other tables", labelled.OTHER_CLASSIFICATION),
+    "accuracy-other-numbers": ("R² x 100, {} other tables", labelled.OTHER_REGRESSION),
 }
 MIN_PROBABILITY = 1e-15
 
@@ -102,9 +102,10 @@ def on_tables(name, tables):
 
 
 def group_table(tables):
+    """The table, and each model's results as columns."""
     tables = list(filter(labelled.is_available, tables))[: 1 if TOY else None]
     if not tables:
-        return "No data."
+        return "No data.", []
     results = [in_own_process(on_tables, name, tables) for name in MODELS]
     columns = [Result(*np.transpose(list(each.values()))) for each in results]
 
@@ -120,7 +121,7 @@ def group_table(tables):
     text = markdown(["Table", *MODELS], rows)
     if not np.isnan(coverage).all():
         text += f"\n\nThe 90% intervals cover {coverage.min():.1f} to {coverage.max():.1f}%."
-    return text
+    return text, columns
 
 
 def on_gaussians(name, rows, queries):
@@ -143,6 +144,12 @@ def large_table():
 
 
 def tables():
-    for marker, names in GROUPS.items():
-        yield marker, group_table(names)
+    summary = []
+    for marker, (measure, names) in GROUPS.items():
+        text, columns = group_table(names)
+        yield marker, text
+        if columns:
+            cells = [f"{c.score.mean():.1f} in {duration(c.seconds.sum())}" for c in columns[:3]]
+            summary.append([measure.format(len(columns[0].score)), *cells])
+    yield "accuracy headline", markdown(["Mean score, and total time", *MODELS[:3]], summary)
     yield "accuracy-large", large_table()

@@ -118,13 +118,13 @@ def estimators_table(plain):
         Comparison(task, "GridSearchCV" if "tune_k" in task else "scikit-learn", theirs[task], time)
         for task, time in ours.items()
     ]
-    bare = comparisons[0]._replace(peer="`fastnn.search`", peer_seconds=in_own_process(bare_search))
-    comparisons.insert(1, bare._replace(task="The same"))
+    overhead = next(iter(ours.values())) / in_own_process(bare_search)
     comparisons += [Comparison(name, "scikit-learn", plain[name][0], own[name][0]) for name in own]
     ours_mib, their_mib = (results[patch.IMPUTER][1] for results in (own, plain))
     return (
-        f"{table(comparisons)}\n\nThat `KNNImputer` adds {ours_mib:,.0f} MiB to the process's "
-        f"memory, and scikit-learn's {their_mib:,.0f} MiB."
+        f"{table(comparisons)}\n\nThe first task takes {overhead:.2f} times as long as its search "
+        f"alone. That `KNNImputer` adds {ours_mib:,.0f} MiB to the process's memory, and "
+        f"scikit-learn's {their_mib:,.0f} MiB."
     )
 
 

@@ -84,7 +84,8 @@ class Plans:
             return answer(index, job, queries, chosen)
 
         monkeypatch.setattr(dense, "MAX_SMALL_PRODUCT", 0)
-        monkeypatch.setattr(dense, "search_without_copies", lambda _, ask, __, then, *___: then(ask))
+        monkeypatch.setattr(dense, "thinning_mask", lambda *_: None)
+        monkeypatch.setattr(dense, "search_distinct_queries", lambda ask, _, then: then(ask))
         monkeypatch.setattr(planner, "engines_for", watched_engines)
         monkeypatch.setattr(InvertedIndex, "answer", watched_answer)
 

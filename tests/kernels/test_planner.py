@@ -13,7 +13,7 @@ from planned import Plans, estimates, reused_searcher
 
 import fastnn
 from fastnn._backends.native import dense
-from fastnn._contract.copies import search_without_copies
+from fastnn._contract.copies import search_distinct_queries, thinning_mask
 
 compiled = pytest.mark.parametrize("backend", [each.name for each in backends()], indirect=True)
 
@@ -164,7 +164,8 @@ def test_an_index_survives_an_interrupted_build(plans, engine, monkeypatch):
 @every("int8", "float32", "int8 product", "int8 manhattan")
 @pytest.mark.parametrize("distinct", [1, 3])
 def test_copies_are_left_out(plans, engine, distinct, rng, monkeypatch):
-    monkeypatch.setattr(dense, "search_without_copies", search_without_copies)
+    monkeypatch.setattr(dense, "thinning_mask", thinning_mask)
+    monkeypatch.setattr(dense, "search_distinct_queries", search_distinct_queries)
     metric = METRICS[engine][0]
     rows = oracle.unit_rows(rng.normal(size=(distinct, 6)))[0][rng.integers(distinct, size=3000)]
     queries = rng.normal(size=(200, 6))

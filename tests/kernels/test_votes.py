@@ -18,7 +18,8 @@ pytestmark = pytest.mark.parametrize("backend", [each.name for each in backends(
 @pytest.fixture
 def always(monkeypatch):
     monkeypatch.setattr(dense, "MAX_SMALL_PRODUCT", 0)
-    monkeypatch.setattr(dense, "search_without_copies", lambda _, ask, __, then, *___: then(ask))
+    monkeypatch.setattr(dense, "thinning_mask", lambda *_: None)
+    monkeypatch.setattr(dense, "search_distinct_queries", lambda ask, _, then: then(ask))
     monkeypatch.setattr(votes, "MAX_RIVAL_SHARE", 1)
     monkeypatch.setattr(votes, "is_worthwhile", lambda *costs: True)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fastnn
 from fastnn._backends.registry import current_backend
 from fastnn._contract.collector import Nearest
-from fastnn._contract.copies import search_without_copies, without_surplus_copies
+from fastnn._contract.copies import search_distinct_queries, thinning_mask, without_surplus_copies
 from fastnn._contract.metric import as_metric
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
@@ -75,10 +75,38 @@ def test_a_repeated_table_becomes_a_small_search(backend, rng, skip):
         seen.append((len(request.queries), int(request.allowed.sum())))
         return request.collector.blank(len(request.queries))
 
-    search_without_copies(rows, Request(rows, Nearest(4), 1, None, skip), current_backend(), search)
+    request = Request(rows, Nearest(4), 1, None, skip)
+    request.allowed = thinning_mask(rows, request, current_backend())
+    search_distinct_queries(request, current_backend(), search)
     assert seen == [(30, 30 * (4 + (skip is not None)))]
 
 
 def test_the_graph_of_repeated_rows(backend, rng):
     rows = rng.integers(2, size=(1500, 6))
     oracle.assert_same(fastnn.search(rows, None, 30), oracle.search(rows, None, 30))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "inner_product", "cosine"])
+def test_an_index_of_repeated_rows_serves_any_later_search(backend, rng, metric):
+    rows = rng.integers(-1, 2, (20, 6))[rng.integers(20, size=2000)] * 0.3
+    rows[::7] = 0
+    queries, where = np.vstack([rng.normal(size=(40, 6)), np.zeros(6)]), np.arange(2000) % 3 > 0
+    index = fastnn.Index(rows, metric=metric)
+    for k in 2, 9, 1, 150:
+        oracle.assert_same(index.search(queries, k), oracle.search(rows, queries, k, metric))
+        expected = oracle.search(rows[where], queries, k, metric)[1]
+        found = index.search(queries, k, where=where).indices
+        assert (found == np.flatnonzero(where)[expected]).all()
+    oracle.assert_same(index.search(None, 150), oracle.search(rows, None, 150, metric))
+
+
+def test_an_index_looks_for_its_copies_once(rng, monkeypatch):
+    dense = pytest.importorskip("fastnn._backends.native.dense")
+    if current_backend().name == "numpy":
+        pytest.skip("the NumPy backend keeps nothing between searches")
+    calls = []
+    monkeypatch.setattr(dense, "thinning_mask", lambda *a: calls.append(1) or thinning_mask(*a))
+    index = fastnn.Index(rng.normal(size=(50, 6))[rng.integers(50, size=20_000)])
+    for k in 3, 3, 1:
+        index.search(rng.normal(size=(40, 6)), k)
+    assert calls == [1]

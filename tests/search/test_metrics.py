@@ -201,10 +201,13 @@ def test_places_named_in_the_wrong_order_are_refused():
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32, np.float64])
 @pytest.mark.parametrize("levels", [[0, 1], [0.1, 3], [0, 1, 2, 5], [2]])
-def test_hamming_on_a_few_values(backend, rng, dtype, levels):
-    points = rng.choice(levels, (340, 12)).astype(dtype)
-    rows, usual = points[40:], points[:40]
-    unseen = np.where(rng.random(usual.shape) < 0.1, 0.1, usual.astype(float))
+def test_hamming_on_a_few_values(backend, rng, dtype, levels, monkeypatch):
+    monkeypatch.setattr("fastnn._contract.metric.hamming._BYTES_PER_BATCH", 1000)
+    monkeypatch.setattr("fastnn._contract.metric.hamming._BYTES_PER_BLOCK", 700)
+    points = rng.choice(levels, (430, 12)).astype(dtype)
+    rows, usual = points[130:], points[:130]
+    unseen = usual.astype(float)
+    unseen[100:, 3] = 0.1
     index = fastnn.Index(rows, metric="hamming")
     for queries in usual, unseen, None:
         oracle.assert_same(index.search(queries, 4), oracle.search(rows, queries, 4, "hamming"))

@@ -258,7 +258,7 @@ def test_rows_that_rarely_share_a_column(backend, metric):
 def test_many_sparse_queries_on_a_few_dense_rows(backend, rng, metric, width):
     centres = rng.random((7, width)) * (rng.random((7, width)) < 0.7)
     centres[3], centres[5] = 0, centres[1]
-    queries = sparse.random_array((93, width), density=0.005, random_state=0).tocsr()
+    queries = sparse.random_array((123, width), density=0.005, random_state=0).tocsr()
     for k in 1, 3, 7:
         expected = oracle.search(centres, queries.toarray(), k, metric)
         oracle.assert_same(fastnn.search(centres, queries, k, metric=metric), expected)

@@ -384,7 +384,7 @@ def test_searches_on_other_threads_never_see_half_a_change(backend):
 
 @pytest.mark.parametrize("first", [20, 50])
 def test_more_rows_than_an_engine_can_number_are_streamed(backend, rng, monkeypatch, first):
-    monkeypatch.setattr("fastnn._search.exact_index.MOST_ROWS_AT_ONCE", 30)
+    monkeypatch.setattr("fastnn._search.exact_index.MAX_ROWS_AT_ONCE", 30)
     rows = rng.normal(size=(60, 2))
     index = fastnn.Index(rows[:first])
     index.add(rows[first:55])

@@ -98,7 +98,7 @@ def test_the_interpreter_exits_cleanly_while_a_daemon_thread_searches(threads):
 @pytest.mark.parametrize("workers", ["earlier", "later"])
 def test_the_floating_point_mode_changes_no_answer_and_is_restored(bits, workers):
     script = f"""
-        import ctypes
+        import ctypes, importlib.util
         libm, state = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
         def mode(new=None):
             libm.fegetenv(state)
@@ -114,6 +114,8 @@ def test_the_floating_point_mode_changes_no_answer_and_is_restored(bits, workers
                         options = dict(metric=metric, threads=threads)
                         yield from fastnn.search(data, data[:600], 3, **options)
                     yield fastnn.Index(rows, metric="cosine", threads=threads).count(rows[:9], 0)
+                    if importlib.util.find_spec("sklearn"):
+                        yield from fastnn.NearestNeighbors().fit(rows).kneighbors(rows[:9])
         expected = [each.tobytes() for each in answers({2 if workers == "earlier" else 1})]
         changed = mode(mode() | {bits})
         print([each.tobytes() for each in answers(2)] == expected, mode() == changed)

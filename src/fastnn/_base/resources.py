@@ -65,7 +65,7 @@ def refuse_huge_output(neighbours: int) -> None:
         )
 
 
-def most_neighbours() -> int:
+def max_neighbours() -> int:
     """How many neighbours a radius search may find. It leaves as much room again to work in."""
     return max(_ALWAYS_FITS, memory_limit()) // 32
 

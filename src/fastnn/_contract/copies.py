@@ -73,7 +73,8 @@ def _without_skipped(lists: NeighborLists, skip: Ints) -> NeighborLists:
 
 def thinning_mask(rows: Rows, request: Request[Any], backend: Backend) -> Array | None:
     """The mask of `without_surplus_copies`, if it leaves out enough rows to be worth using."""
-    if not _may_repeat(rows, backend, request.collector.k):
+    k = request.collector.k
+    if not k or not _may_repeat(rows, backend, k):
         return None
     allowed = without_surplus_copies(rows, request, backend)
     return allowed if np.count_nonzero(allowed) <= _MAX_SHARE_KEPT * len(rows) else None

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from fastnn._base.slicing import slices
 from fastnn._contract.backend import LARGEST, TINY
 from fastnn._contract.metric import Metric
-from fastnn._inputs.features import slices
 
 _VALUES_PER_BLOCK = 2**20
 

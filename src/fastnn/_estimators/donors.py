@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._inputs.features import slices
 from fastnn._search.exact_index import ExactIndex
 from fastnn._search.searchable import as_distances
 

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastnn._base.slicing import slices as slices
 from fastnn._base.types import Array, Ints
 from fastnn._contract.backend import LARGEST
 from fastnn._contract.csr import Csr
@@ -21,7 +20,7 @@ from fastnn._inputs.sparse import MAX_ROWS, check_scipy
 from fastnn._inputs.vectors import holds_vectors, stacked
 
 CHUNK_ELEMENTS = 2**24
-MOST_ROWS_AT_ONCE = MAX_ROWS
+MAX_ROWS_AT_ONCE = MAX_ROWS
 MAX_FEATURES = 44_900_000
 """With values up to LARGEST, a sum of this many squared differences is still finite."""
 _NATIVE = frozenset(STORED_TYPES)
@@ -61,7 +60,7 @@ def is_streamed(array: Array) -> bool:
     owner: Any = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    return isinstance(owner, mmap.mmap) or len(array) > MOST_ROWS_AT_ONCE
+    return isinstance(owner, mmap.mmap) or len(array) > MAX_ROWS_AT_ONCE
 
 
 def as_training(values: Any, name: str, metric: Metric | None = None) -> Matrix:

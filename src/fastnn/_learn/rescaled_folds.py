@@ -74,11 +74,10 @@ class _Scales(NamedTuple):
 
 def suits(rows: Matrix, folds: Folds, metric: Metric) -> bool:
     """Whether the metric is a norm of the differences, and the folds are many and plainly given."""
-    is_cosine = metric.reported_as == "half"
     return (
         isinstance(rows, np.ndarray)
         and len(folds.sizes) >= _MIN_FOLDS
-        and not (is_cosine or metric.negative_keys or metric.counts_differences)
+        and not (metric.ignores_length or metric.negative_keys or metric.counts_differences)
         and (folds.given is None or all(training is None for training in folds.given))
     )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastnn._base.resources import most_neighbours
+from fastnn._base.resources import max_neighbours
 from fastnn._base.slicing import slices
 from fastnn._base.types import Array
 from fastnn._contract.backend import TINY, Backend
@@ -48,7 +48,7 @@ def refuse_underflow(
     else:  # such as a count, which does not say which rows it has met
         assert request.thresholds is not None
         close = np.minimum(request.thresholds, np.nextafter(_UNDERFLOWED, 0))
-        found = searcher.search(request.asking(Within(True, most_neighbours()), close))
+        found = searcher.search(request.asking(Within(True, max_neighbours()), close))
         query, row = found.owners(), found.rows
     for part in slices(len(row), 2**10 if isinstance(rows, Csr) else 2**20 // rows.shape[1]):
         if _differ(request.queries[query[part]], rows[row[part]]):

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastnn._base.resources import most_neighbours
+from fastnn._base.resources import max_neighbours
 from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.collector import Count, Within
@@ -128,7 +128,7 @@ def _lists(
         queries, thresholds = rows_at(source, rows[begin:end]), np.full(end - begin, threshold)
         yield (
             rows[begin:end],
-            searched.collect(queries, Within(True, most_neighbours()), thresholds),
+            searched.collect(queries, Within(True, max_neighbours()), thresholds),
         )
 
 

@@ -19,7 +19,7 @@ from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request, Searcher
 from fastnn._contract.rows import Rows
 from fastnn._contract.shards import Shard, search_shards
-from fastnn._inputs.features import CHUNK_ELEMENTS, MOST_ROWS_AT_ONCE, LazyRows, Matrix
+from fastnn._inputs.features import CHUNK_ELEMENTS, MAX_ROWS_AT_ONCE, LazyRows, Matrix
 from fastnn._search.checks import check_rows, refuse_underflow
 from fastnn._search.forms import converted, dense_if_narrow, is_cheaper_as_sparse, with_every_column
 from fastnn._search.radius import MIN_QUERIES_TO_SAMPLE, search_lists
@@ -61,7 +61,7 @@ class ExactIndex(Searchable):
     ) -> None:
         if in_place and isinstance(rows, LazyRows):
             rows = _in_place_if_possible(rows)
-        if isinstance(rows, np.ndarray) and len(rows) > MOST_ROWS_AT_ONCE:
+        if isinstance(rows, np.ndarray) and len(rows) > MAX_ROWS_AT_ONCE:
             rows = LazyRows(rows, name)
         self.rows, self.size, self.metric = rows, rows.shape[0], metric
         self.algorithm, self.first_row = algorithm, first_row
@@ -119,7 +119,12 @@ class ExactIndex(Searchable):
         """For sparse queries on dense rows, or the reverse."""
         rows, queries = self._searched, request.queries
         may_convert = self.metric.allows_sparse and not (self._has_tiny or request.has_tiny)
-        if may_convert and isinstance(rows, Rows) and isinstance(queries, Csr) and is_cheaper_as_sparse(rows, queries):
+        if (
+            may_convert
+            and isinstance(rows, Rows)
+            and isinstance(queries, Csr)
+            and is_cheaper_as_sparse(rows, queries)
+        ):
             return self._sparse_searcher.search(request)
         return request.in_batches(
             batch_size(rows.shape[1], 0),
@@ -146,7 +151,7 @@ class ExactIndex(Searchable):
             return chunk.search(request)
 
         size = CHUNK_ELEMENTS // max(rows.shape[1], _MIN_CHUNK_WIDTH)
-        for part in slices(self.size, min(size, MOST_ROWS_AT_ONCE)):
+        for part in slices(self.size, min(size, MAX_ROWS_AT_ONCE)):
             yield Shard(range(part.start, part.stop), functools.partial(search, part))
 
 

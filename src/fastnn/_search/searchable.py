@@ -8,7 +8,7 @@ import numpy as np
 
 from fastnn._backends.registry import in_default_float_mode
 from fastnn._base.extras import needs_extra
-from fastnn._base.resources import most_neighbours, refuse_huge_output, thread_count
+from fastnn._base.resources import max_neighbours, refuse_huge_output, thread_count
 from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
 from fastnn._contract.backend import Setup
@@ -71,7 +71,7 @@ class Searchable:
         self, queries: Matrix | None, radius: Any, by_row: bool = False, **options: Any
     ) -> RaggedLists:
         """The rows whose reported distance is at most `radius`: one number, or one per query."""
-        collector = Within(by_row, most_neighbours())
+        collector = Within(by_row, max_neighbours())
         return self.collect(queries, collector, self._thresholds(queries, radius), **options)
 
     def count(

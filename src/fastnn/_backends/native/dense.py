@@ -71,7 +71,11 @@ class DenseSearcher:
         rows, backend, k = self._rows, self._setup.backend, request.collector.k
         if not self._setup.reused:
             return thinning_mask(rows, request, backend)
-        if request.allowed is not None or request.row_groups is not None or request.longest_skip > 1:
+        if (
+            request.allowed is not None
+            or request.row_groups is not None
+            or request.longest_skip > 1
+        ):
             is_worthwhile = len(request.queries) * _ROWS_THINNED_IN_THE_TIME_OF_A_QUERY >= len(rows)
             return thinning_mask(rows, request, backend) if is_worthwhile else None
         thinned, copies = self._thinned, k + request.longest_skip

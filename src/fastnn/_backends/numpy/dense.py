@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,7 +16,7 @@ from fastnn._base.slicing import slices
 from fastnn._base.types import Floats, Ints
 from fastnn._contract.backend import Setup
 from fastnn._contract.collector import Result
-from fastnn._contract.copies import search_without_copies
+from fastnn._contract.copies import search_distinct_queries, thinning_mask
 from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
 from fastnn._contract.rows import Rows
@@ -37,7 +38,9 @@ class DenseSearcher:
         search = functools.partial(accumulate, scan=self._scan)
         if len(request.queries) < _MIN_QUERIES_TO_STUDY_THE_ROWS:
             return search(request)
-        return search_without_copies(self._rows, request, self._backend, search)
+        if (allowed := thinning_mask(self._rows, request, self._backend)) is not None:
+            request = replace(request, allowed=allowed)
+        return search_distinct_queries(request, self._backend, search)
 
     def _scan(self, request: Request[Result], accumulator: Accumulator[Result]) -> None:
         queries, allowed = request.queries, request.allowed

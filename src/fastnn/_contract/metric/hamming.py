@@ -108,7 +108,7 @@ def _one_hot(values: Array, levels: Array) -> Rows | None:
             # Slices are arrays, so comparing with them rounds neither side to the other's type.
             plane = block == levels[place : place + 1]
             encoded[part, min(place, planes - 1)] = plane
-            matched += np.count_nonzero(plane)
+            matched += int(np.count_nonzero(plane))
         if matched < block.size:
             return None
     return Rows(encoded.reshape(count, -1).view(np.uint8))
