@@ -40,8 +40,8 @@ typedef struct {
 
 typedef struct {
   const int64_t* skip;     // per query, a half-open range of rows to leave out; may be null
-  const uint8_t* allowed;  // per row, whether any query may have it; may be null
-  // A query may not have the rows of its own group. Both are null, or neither.
+  const uint8_t* allowed;  // per row, whether any query may return it; may be null
+  // A query may not return the rows of its own group. Both are null, or neither.
   const int32_t *row_groups, *query_groups;
   const int32_t* group_changes;  // from fnn_count_group_changes, if the engine has an `order`
 } fnn_filter;
@@ -72,7 +72,8 @@ typedef struct {
   struct fnn_list_memory* memory;
 } fnn_output;
 
-// Why an engine left a query unanswered: its guess of the k-th distance was short, or its budget.
+// Why an engine left a query unanswered: its guess of the k-th distance was too small, or it
+// exceeded its budget.
 enum { FNN_WRONG_GUESS = -1, FNN_OVER_BUDGET = -2 };
 // How a screen guesses a query's k-th distance: by extrapolating from the rows seen so far, from
 // the k-th best of them, or that way only for a query that has no threshold.
@@ -91,14 +92,14 @@ typedef struct {
   // several splits, the output has a slot for each pending query and share, for fnn_merge_shares.
   const int64_t* pending;  // query numbers; null for all, in order
   int64_t pending_count, block, splits;
-  int64_t budget;  // rows that one query may measure in vain; for a tree, visit (0: all)
+  int64_t budget;  // rows that a query may measure needlessly, or visit in a tree (0: all)
   fnn_guessing guessing;
 
   bool (*should_stop)(void* watch);  // long tasks call this now and then
   void* watch;
 } fnn_job;
 
-// What an engine is built from. Each engine reads the fields that name it.
+// What an engine is built from. A comment names the engine that reads each optional field.
 typedef struct {
   fnn_rows rows;
   int threads;
@@ -129,7 +130,8 @@ typedef struct {
   fnn_task search;   // takes an fnn_job, as do the next two, which may be null
   fnn_task locate;   // outcomes become places in the engine's order of rows
   fnn_rounds search_symmetric;  // for all rows as queries, with a k
-  // Engines that can pass over a range of their positions give the row at each; -1 is padding.
+  // For engines that can skip a range of positions: returns the row at each position; -1 is
+  // padding.
   const int32_t* (*order)(const void* engine, int64_t* positions);
   int64_t max_features;  // beyond which its proof does not hold
   // For the planner: the shape and the speed of the inner loop.
@@ -142,7 +144,7 @@ typedef struct {
 
 enum { FNN_UNUSABLE = 1, FNN_TINY = 2 };
 
-// A pass over a matrix, `block` rows a task.
+// A pass over a matrix, with `block` rows per task.
 typedef struct {
   fnn_rows rows;
   int64_t block;

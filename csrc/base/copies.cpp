@@ -1,5 +1,5 @@
 // Grouping equal rows by a hash. Rows count as equal only once their bytes have been compared, so
-// a collision costs time alone. This file is compiled once, without instruction set flags.
+// a collision only costs time. This file is compiled once, without instruction set flags.
 #include "base/memory.hpp"
 #include "base/rows.hpp"
 

@@ -25,7 +25,7 @@ namespace {
 // Some systems give a thread only 128 or 512 KiB unless asked.
 constexpr unsigned kStackBytes = 2 << 20;
 
-// Polling bridges the gaps between the loops of a search, and between searches in a row.
+// Workers poll briefly before they sleep, so that they stay awake between consecutive loops.
 const double seconds_of_polling = [] {
   const char* policy = std::getenv("OMP_WAIT_POLICY");
   return policy && (*policy == 'p' || *policy == 'P') ? 0 : 0.0003;  // "passive"
@@ -87,8 +87,9 @@ class Team {
     Waiter waiter{};
   };
 
-  // `counts_` holds the vacancies above the number of workers at work, so that one step takes a
-  // vacancy and makes the caller wait. `work_` and `shared_` change only while it is 0.
+  // The high 16 bits of `counts_` count the places open to workers (vacancies), and the low 16
+  // count the running workers. So one atomic update both takes a place and makes the caller wait.
+  // `work_` and `shared_` change only while it is 0.
   static constexpr uint32_t kVacancy = 1 << 16;
   std::atomic<uint32_t> counts_{0};
   void (*work_)(void*) = nullptr;
@@ -144,7 +145,7 @@ class Team {
 #endif
 };
 
-// As many as there have ever been callers at once.
+// A linked list, which grows to the largest number of simultaneous callers.
 std::atomic<Team*> teams{nullptr};
 
 #ifndef _WIN32
@@ -175,7 +176,7 @@ void fnn_run_in_pool(void (*work)(void*), void* shared, int helpers) {
 bool fnn_can_start_threads(int) { return true; }  // Windows has no such limits by default
 #else
 bool fnn_can_start_threads(int count) {
-  // Under a cap on memory a trial proves nothing: any allocation may take the stacks' room.
+  // Under a memory limit a trial proves nothing: a later allocation may use up the stacks' space.
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
     rlimit cap;
     if (getrlimit(resource, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) return false;

@@ -8,7 +8,7 @@ namespace {
 struct Float16 {
   uint16_t bits;
 
-  // In whole numbers and normal floats alone, so that it is exact and compilers vectorise it.
+  // Uses only integers and normal floats, so that it is exact and compilers vectorise it.
   FNN_INLINE operator double() const {
     constexpr int32_t kRebias = (127 - 15) << 23;
     const int32_t size = bits & 0x7fff;
@@ -67,7 +67,7 @@ FNN_INLINE bool is_read_in_place(const fnn_rows& rows) {
   return rows.type == FNN_FLOAT64 && !rows.norms;
 }
 
-// Some features of a row: where they lie if they are doubles already, and otherwise in `room`.
+// Returns some features of a row: in place if they are doubles, or else converted into `room`.
 FNN_INLINE const double* read_row(const fnn_rows& rows, int64_t row, Range features, double* room) {
   const int64_t number = stored_number(rows, row);
   if (is_read_in_place(rows)) return plain_row<double>(rows, number) + features.begin;

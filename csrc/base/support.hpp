@@ -86,7 +86,7 @@ FNN_INLINE T read_as(const void* address) {
   return value;
 }
 
-// The hardware follows a long stretch by itself once its start is on the way.
+// Prefetches only the start of a long range. The hardware prefetcher fetches the rest.
 FNN_INLINE void prefetch_bytes(const void* address, int64_t count) {
   const char* start = static_cast<const char*>(address);
   const int64_t bytes = lesser(count, 16 * kCacheLine);

@@ -1,7 +1,7 @@
 // OpenMP runs the tasks, except in four cases, which go to the pool:
 //   - The build has no OpenMP.
 //   - This is a forked child. The runtime may still count on workers that exist only in the parent.
-//   - A thread might fail to start, upon which an OpenMP runtime ends the process.
+//   - A thread might fail to start, and an OpenMP runtime would then end the process.
 //   - A worker was late a moment ago. A parallel region cannot end until every worker has passed
 //     through it, so on a busy machine each one costs a time slice, however little work it holds.
 #include "threads.h"
@@ -43,7 +43,7 @@ void take_tasks(void* shared) {
   const fnn_float_mode mode = fnn_enter_default_float_mode();
   for (int64_t number; (number = loop.next++) < loop.count && !fnn_should_stop(loop.watch);) {
     if (!loop.task(loop.context, number)) {
-      // An interruption stands, since Python holds an exception for it.
+      // Do not overwrite an interruption, since Python holds an exception for it.
       fnn_outcome expected = FNN_COMPLETE;
       loop.watch->outcome.compare_exchange_strong(expected, FNN_OUT_OF_MEMORY);
     }
@@ -53,7 +53,7 @@ void take_tasks(void* shared) {
 
 #ifdef _OPENMP
 
-// Waking a worker on an idle core takes well under this, and another process's time slice more.
+// Longer than waking a worker on an idle core, but shorter than another process's time slice.
 constexpr double kSecondsLate = 0.0007;
 constexpr double kSecondsPerThreadStart = 0.0001;
 // Long enough that the time slices lost by each new try of OpenMP come to under 1%.

@@ -58,7 +58,7 @@ class Collector {
     return kind_ == Kind::kNearest ? nearest_.wants(key, row) : key <= threshold();
   }
 
-  // How many rows it has taken for good, which any engine would have had to measure.
+  // How many rows are certain to be in the result, which any engine would have had to measure.
   FNN_INLINE int64_t settled() const {
     return visit(*this, [](auto& each) FNN_INLINE_LAMBDA { return each.settled(); });
   }
@@ -77,7 +77,7 @@ class Collector {
     pairs.count = 0;
   }
 
-  // Takes in the finished answer that the same query got among other rows.
+  // Merges in the same query's finished answer from another share of the rows.
   void absorb(const fnn_output& other, int64_t slot) {
     visit(*this, [&](auto& each) { each.absorb(other, slot); });
   }

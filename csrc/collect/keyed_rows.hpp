@@ -15,7 +15,7 @@ struct KeyedRows {
   alignas(kCacheLine) double keys[kCapacity + 16], rows[kCapacity + 16];
   int count = 0;
 
-  // Adding a pair that is not wanted costs less than a branch.
+  // Always writes the pair, and counts it only if it is wanted. That is cheaper than a branch.
   FNN_INLINE void add(double key, int64_t row, bool wanted = true) {
     keys[count] = key, rows[count] = double(row);
     count += wanted;

@@ -4,7 +4,7 @@
 
 #include "fastnn.h"
 
-// Charges this many neighbours to the output's limit. Returns false if that exceeds it.
+// Counts this many neighbours against the output's limit. Returns false if that is exceeded.
 bool fnn_reserve(const fnn_output& output, int64_t neighbors);
 
 // Room for many short lists, which lasts until the lists are joined; null if memory ran out.

@@ -109,7 +109,7 @@ class Nearest {
   int64_t k_, size_ = 0;
   double last_key_;
   int64_t last_row_ = INT64_MAX;
-  bool is_heap_, is_sorted_ = false;  // a long list is a heap, unless its first pairs were its last
+  bool is_heap_, is_sorted_ = false;  // a long list is a heap, unless one sorted batch filled it
 };
 
 }  // namespace

@@ -59,7 +59,7 @@ void fnn_merge_shares(const fnn_job* whole, const fnn_job* shares) {
   one_block.block = whole->pending_count;
   const Task task(&one_block, 0);
   const fnn_output& parts = shares->output;
-  // Shares that ran into the limit make the whole do so too.
+  // If the shares exceeded the limit on neighbours, record that in the merged output too.
   if (parts.memory && !fnn_reserve(parts, 0)) fnn_reserve(whole->output, parts.memory->reserved);
   for (int64_t i = 0; i < task.size(); ++i) {
     Collector collector = task.collector(i);

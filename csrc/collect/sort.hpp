@@ -9,7 +9,7 @@ namespace {
 template <class D, bool kByRow>
 class NeighborSort {
  public:
-  // Leaves the result in `sorted`, and spoils `items`.
+  // Leaves the result in `sorted`, and overwrites `items`.
   static void sort(fnn_neighbor* items, fnn_neighbor* sorted, int64_t count) {
     if (count <= kMaxRanked || !bucket_sort(items, sorted, count)) {
       merge_sort(items, sorted, count, true);
@@ -60,7 +60,7 @@ class NeighborSort {
     return true;
   }
 
-  // Leaves its result in `other` or in `items`, and spoils the other of the two.
+  // Leaves its result in `other` if `into_other`, or else in `items`. Both are overwritten.
   static void merge_sort(fnn_neighbor* items, fnn_neighbor* other, int64_t count, bool into_other) {
     fnn_neighbor *from = into_other ? items : other, *to = into_other ? other : items;
     if (count <= kMaxRanked) {

@@ -5,7 +5,7 @@
 
 namespace {
 
-// Which rows a query may have.
+// Which rows a query may return.
 struct Filter {
   Range skipped = {0, 0};
   const uint8_t* allowed = nullptr;
@@ -74,7 +74,7 @@ class Task {
     return Collector(job.output, slot(i), threshold(i), keys, rows, blocks_);
   }
 
-  // Queries that are sorted by place lie all over the job's arrays.
+  // Queries that have been sorted by location are scattered over the job's arrays.
   FNN_INLINE void prefetch_query(int64_t i) const {
     prefetch(job.output.outcomes + slot(i));
     if (job.thresholds) prefetch(job.thresholds + query(i));

@@ -82,8 +82,8 @@ class Within {
   }
 
  private:
-  // A list is charged for what it holds when it grows again and when it is finished. Spare capacity
-  // is untouched, and soon freed.
+  // A list's length is counted against the output's limit when it is reallocated and when it is
+  // finished. Spare capacity is not counted, since it is never touched and is soon freed.
   FNN_INLINE bool make_room(int64_t more) {
     if (list_->count < 0) return false;
     return list_->count + more <= capacity_ || grow(list_->count + more);
@@ -92,7 +92,7 @@ class Within {
   FNN_NOINLINE bool grow(int64_t needed) {
     const int64_t capacity = greater<int64_t>(60, needed + needed / 2);
     void* grown = nullptr;
-    // Most lists stay short, and threads contend for each charge.
+    // The first allocation is not counted: most lists stay short, and the counter is contended.
     const int64_t charge = capacity_ ? needed - charged_ : 0;
     if (!charge || fnn_reserve(*output_, charge)) {
       grown = realloc(list_->items, size_t(capacity) * sizeof(fnn_neighbor));

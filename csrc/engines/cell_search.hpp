@@ -1,10 +1,11 @@
 // The engine that screens only those cells which could hold a neighbour, nearest first.
 //
-// A task's queries lie close together, and those that need a cell share its panels in the tile. A
-// query passes over a cell only if cells.hpp shows that none of its rows can score above the
-// query's cutoff. Cutoffs only rise, so the tile would have dropped those rows too, and the check
-// in screening.hpp covers both. No cell is scanned twice, because a query's own cell is struck from
-// its bounds, and the loop over the others takes each once.
+// Cells are k-means clusters, like the lists of an IVF index. A task's queries lie close together,
+// and those that need the same cell are scored against it together. A query skips a cell only if
+// cells.hpp shows that none of its rows can score above the query's cutoff. Cutoffs only rise, so
+// the tile would have dropped those rows too, and the check in screening.hpp covers both. No cell
+// is scanned twice: a query's own cell is scanned first and its bound is set to infinity, and the
+// loop over the other cells takes each once.
 #pragma once
 
 #include "screen/screening.hpp"
@@ -75,7 +76,7 @@ class CellSearch : public Allocated {
           screen_(engine.screen_),
           cells_(engine.cells_),
           count_(task.size()),
-          stride_(round_up(count_, 16) | 16),  // not a power of two, which would crowd the cache
+          stride_(round_up(count_, 16) | 16),  // a power of two would cause cache conflicts
           chunk_(positions_per_chunk(screen_.tiled().panels)),
           screening_(task, screen_, candidates_to_keep(task.job)),
           bounds_(cells_.count * stride_),
@@ -123,7 +124,8 @@ class CellSearch : public Allocated {
              cells_.for_each_nearest(screening_.words(0), screen_.query_words(), count_, take);
     }
 
-    // Lists the queries that reach this cell, and returns their number. Bits compare as below.
+    // Lists the queries that reach this cell, and returns their number. Floats are compared by
+    // their bits, as in `next_cell`.
     int64_t find_members(int64_t cell) {
       const float* bounds = bounds_ + cell * stride_;
       int64_t size = 0;
@@ -165,7 +167,7 @@ class CellSearch : public Allocated {
       const Range rows = cells_.positions[cell];
       int64_t scanning = size;
       if (task_.job.filter.row_groups && rows.size()) {
-        // Queries whose own group fills the cell go to the back, and pass over it.
+        // Queries whose own group fills the cell move to the end of the list, and skip it.
         const int32_t first_row = screen_.tiled().order[rows.begin];
         for (int64_t n = scanning = 0; n < size; ++n) {
           const int32_t i = members_[n];
@@ -197,7 +199,7 @@ class CellSearch : public Allocated {
     const AnyScreen& screen_;
     const Cells<D, Tile>& cells_;
     const int64_t count_, stride_, chunk_;
-    int64_t unchecked_ = 0;  // work since the last look at whether to stop
+    int64_t unchecked_ = 0;  // work since the last call of `should_stop`
     Screening<D, AnyScreen> screening_;
     Workspace<Tile> space_;
     Buffer<float> bounds_;  // for each cell, a row with each query's least distance to it

@@ -35,7 +35,7 @@ class ExactScan {
   }
 
  private:
-  // So few queries leave most lanes empty, and the lanes then hold rows instead.
+  // Up to this many queries would leave most lanes empty, so the lanes hold rows instead.
   static constexpr int kMaxOneByOne = greater(2, D::kLanes);
   static constexpr int kMaxTogether = 64;  // rows
 
@@ -71,7 +71,8 @@ class ExactScan {
                         group.filters[i], group.task.k(), group.collectors[i], group.row);
       }
       if (!in_lanes) continue;
-      // Most of the first rows enter a list of the nearest, and a wide radius takes many of any.
+      // Offer rows in batches where many will be accepted: at the start of a k-nearest search, and
+      // throughout a search with a wide radius.
       const int64_t k = group.task.k(), found = group.collectors[0].settled();
       const bool are_many_wanted = !k && 16 * found > turn * chunk;
       const int64_t first_rows = turn || k < 3 ? 0 : 6 * k;
@@ -105,7 +106,7 @@ class ExactScan {
     }
   }
 
-  // Each lane holds a query, so the rows are read as they lie.
+  // Each lane holds a query, so the rows need no transposing.
   template <int kUsed, class Metric>
   static void scan_in_lanes(const Metric& metric, Group& group, Range part, int64_t together) {
     for (const int64_t end = lesser(part.begin + together, part.end); part.begin < end;) {

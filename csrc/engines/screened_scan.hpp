@@ -53,8 +53,8 @@ class ScreenedScan : public Allocated {
     return true;
   }
 
-  // Scans the positions of `share` outside `skipped`, which are the first of `total` that the
-  // queries will see. Returns false if the job has been stopped.
+  // Scans the positions of `share` outside `skipped`. The queries will see `total` positions in
+  // all, and these come first. Returns false if the job has been stopped.
   bool scan(const Task& task, Screening<D, AnyScreen>& screening, Range share, Range skipped,
             int64_t total, Workspace<Tile>& space) const {
     const int64_t chunk = positions_per_chunk(screen.tiled().panels);

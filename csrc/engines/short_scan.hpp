@@ -47,7 +47,7 @@ class ShortScan : public ScreenedScan<D, AnyScreen> {
       }
       AllScores<Tile> consumer{scores, stride};
       score_panels<Tile, kGroup>(screen.panels, {0, screen.count}, group, consumer);
-      // Each step is taken for the whole group, so that the queries' chains of latencies overlap.
+      // Each step is done for the whole group, so that the CPU can overlap the queries' work.
       Score cutoffs[kGroup];
       for (int64_t q = 0; q < size; ++q) {
         cutoffs[q] =
@@ -63,7 +63,7 @@ class ShortScan : public ScreenedScan<D, AnyScreen> {
   }
 
  private:
-  // Strikes out the rows that the query may not have, and guesses a cutoff from the others.
+  // Gives filtered-out rows the lowest score, and guesses a cutoff from the other rows.
   static FNN_INLINE Score first_cutoff(const Task& task, int64_t i, const AnyScreen& screen,
                                        const Query& query, Score* scores, int64_t stride) {
     for (int64_t row = screen.count; row < stride; ++row) scores[row] = Bound::kLowest;
@@ -96,7 +96,7 @@ class ShortScan : public ScreenedScan<D, AnyScreen> {
     task.report(i, measured);
   }
 
-  // Lists the rows above the cutoff, and strikes their scores out so that none is taken twice.
+  // Lists the rows above the cutoff, and clears their scores so that none is taken twice.
   static FNN_INLINE int64_t take_above(Score cutoff, Score* scores, int64_t stride, int32_t* rows) {
     int64_t count = 0;
     for (int64_t first = 0; first < stride; first += 64) {
@@ -106,8 +106,7 @@ class ShortScan : public ScreenedScan<D, AnyScreen> {
         above |= uint64_t(Tile::above(Tile::load(scores + first + lane), Tile::all(cutoff)))
                  << lane;
       }
-      // Most words have no row or one, and taking the first without a branch costs less than a
-      // test.
+      // Most masks have at most one bit set, so the first row is taken without a branch.
       rows[count] = int32_t(first + lowest_bit(above | uint64_t(1) << 63));
       count += above != 0;
       for (above &= above - 1; above; above &= above - 1) {
@@ -154,7 +153,8 @@ class ShortScan : public ScreenedScan<D, AnyScreen> {
       }
       return best[0];
     }
-    // Counting the higher buckets takes no branch. The lowest with fewer than k is the k-th.
+    // Count, without branches, how many buckets beat each one. The k-th highest is the lowest of
+    // those that fewer than k beat.
     int32_t higher[kBuckets] = {};
     for (int other = 0; other < kBuckets; ++other) {
       FNN_VECTORISE

@@ -1,8 +1,8 @@
 // The keys of all the sparse rows at once, for a query whose candidates are too many to measure one
 // by one. That happens when it shares no column with most rows, whose keys then nearly tie.
 //
-// It passes over the columns in ascending order, and takes each row's step in each. So a row's
-// steps are those of `sparse_key`, in the same order.
+// It visits the columns in ascending order, and adds each column's term to every row's key. So a
+// row's steps are those of `sparse_key`, in the same order.
 #pragma once
 
 #include "base/doubles.hpp"
@@ -23,7 +23,7 @@ class SparseSweep : public Allocated {
 
   int64_t next_round() { return started_ ? 0 : (started_ = true); }
 
-  // Sorts the entries by column, by counting.
+  // A counting sort of the entries by column.
   bool run(int64_t) {
     Buffer<int64_t> next(term_count_ + 1);
     if (!next) return false;

@@ -7,7 +7,7 @@
 // its cutoff decides whether its answer stands.
 //
 // With b(p) = -floor(|p^|^2 / 2), the score of x for q is q^.x^ + b(x), so that of q for x is that
-// plus b(q) - b(x). Rows and queries are narrowed alike, so this is the plain scan's very score.
+// plus b(q) - b(x). Rows and queries are narrowed alike, so this is exactly the plain scan's score.
 #pragma once
 
 #include "engines/screened_scan.hpp"
@@ -120,7 +120,8 @@ class SymmetricScan : public Allocated {
 
   bool start(int64_t number) {
     const Task task(&job_, number);
-    // Every row waits at once, so lists are short. One that overflows is measured early.
+    // All rows hold candidate lists at once, so lists are short. One that overflows is measured
+    // early.
     const int64_t least = 2 * task.k() + 16 + job_.rows.width / 8;
     const int64_t capacity = lesser(job_.budget, greater(least, kMaxWaiting / job_.rows.count));
     Block* block = blocks_[number] = new Block(task, engine_->screen, capacity);

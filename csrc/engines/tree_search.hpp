@@ -51,7 +51,8 @@ struct BoxTotals {
     return children;
   }
 
-  // Totals are not negative, so their bits sort as integers, with room for the child at the end.
+  // Totals are not negative, so their bits sort as integers, and the lowest bits can be replaced by
+  // the child's number.
   FNN_INLINE int nearest_of(unsigned children) const {
     uint64_t least = UINT64_MAX;
     do {
@@ -181,9 +182,9 @@ class TreeSearch {
     reach_ = metric_.reach(collector_.threshold());
   }
 
-  // Sorting costs the square of the rows, and in a query's first leaf all of them are near. So deal
-  // them into buckets, and drop those beyond the k-th lowest of the buckets' least totals: k other
-  // rows come before them. Each row that the query skips takes one bucket more.
+  // Sorting takes quadratic time, and in a query's first leaf every row is within reach. So divide
+  // the rows into buckets, and drop those beyond the k-th lowest of the buckets' minimum totals: k
+  // other rows come before them. k is raised by one for each row that the query skips.
   FNN_INLINE uint64_t without_far_rows(uint64_t near, double* totals, int64_t count) const {
     constexpr int kBuckets = 16, kVectors = kBuckets / D::kLanes;
     const int64_t needed = k_ + greater<int64_t>(filter_.skipped.size(), 0);
@@ -237,7 +238,8 @@ class TreeSearch {
 template <class D, class T, class Metric>
 bool search_tree_for(const Task& task, const Metric& metric) {
   constexpr int64_t kAhead = 4, kElementsBetweenChecks = 1 << 20;
-  // A list is made in the cache and then copied: the queries' order scatters them over the output.
+  // Each list is built in a small buffer and then copied, because consecutive queries write to
+  // scattered parts of the output.
   const int64_t k = task.k(), width = task.job.rows.width;
   Buffer<double> room(2 * width), keys(k);
   Buffer<int64_t> rows(k);
@@ -282,8 +284,8 @@ inline const int32_t* order_of_tree(const void* engine, int64_t* positions) {
   return *positions = tree.rows.count, tree.order;
 }
 
-// Follows the nearest boxes down. Queries searched in the order of the places that they reach find
-// most of their leaves in the cache.
+// Finds each query's position in the tree by descending to the nearest box. Queries that are
+// searched in that order find most of their leaves in the cache.
 template <class D>
 bool locate_in_tree(void* job, int64_t number) {
   constexpr int64_t kNearEnough = 512;  // rows

@@ -6,7 +6,8 @@ namespace {
 // Registers 0 to 3 hold the sums of 16 queries for 16 rows each, 4 the queries, and 5 to 7 rows.
 class AmxUnit {
  public:
-  // Setting it up takes 100 ns, and moving a sum in and out as long as ten words take in vectors.
+  // Setting up the unit takes 100 ns. Loading and storing a sum takes as long as the vector
+  // instructions need for ten words.
   static constexpr int64_t kMinWords = 14;
   static bool pays(int64_t rows, int64_t words) {
     return words >= kMinWords && rows * (words - 10) >= 600;

@@ -2,15 +2,17 @@
 //
 // A metric folds two points' features, first to last, with `step`, from a total of 0. Lanes hold
 // different pairs of points, never different features, so the bits do not depend on the vector
-// width. If kExact, the total is the key. Otherwise the total only rules pairs out, and `key` gives
-// the rest theirs. `step` gives the same bits with its two features swapped.
+// width. If kExact, the total is the key. Otherwise the total only rules pairs out, and `key`
+// computes the keys of the remaining pairs. `step` gives the same bits with its two features
+// swapped.
 #pragma once
 
 #include "base/support.hpp"
 
 namespace {
 
-// The defaults: the total is the key, and falls with no step, nor as a difference widens.
+// The defaults: the total is the key, and it never decreases, either with a step or as a difference
+// grows.
 struct GrowingMetric {
   static constexpr bool kExact = true, kGrows = true;
   // A tree can search it: no point of a box has a smaller total than the nearest point does.
@@ -63,7 +65,8 @@ struct InnerProduct : GrowingMetric {
   }
 };
 
-// The total is the sum over the features that both points have. The key scales it up to all.
+// The total is the sum over the features that both points have. The key scales it up to the full
+// width.
 struct NanEuclidean : GrowingMetric {
   static constexpr bool kExact = false, kAllowsTree = false;
   template <class D>

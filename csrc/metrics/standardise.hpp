@@ -21,7 +21,7 @@ FNN_INLINE bool for_rows_of_block(const fnn_columns& work, int64_t task, Action 
 inline bool sum_columns(void* context, int64_t task) {
   const fnn_columns work = *static_cast<fnn_columns*>(context);
   const int64_t width = work.rows.width;
-  Buffer<double> sums(FNN_COLUMN_SUMS * width);  // neighbouring blocks' would share cache lines
+  Buffer<double> sums(FNN_COLUMN_SUMS * width);  // a private copy avoids false sharing
   if (!sums) return false;
   memset(sums, 0, size_t(FNN_COLUMN_SUMS * width) * sizeof(double));
   const auto add = [width](const double* __restrict values, const double* __restrict mean,

@@ -1,7 +1,8 @@
 // What every screen's bound provides.
 //
-// A screen maps each point p to a narrow point p^, and scores pairs of those: higher is nearer. A
-// *cutoff* is a score, at or below which rows are dropped. A bound has
+// A screen is a quantised prefilter. It maps each point p to a *narrow* (quantised) point p^, and
+// scores pairs of those: higher is nearer. A *cutoff* is a score at or below which rows are
+// dropped. The other rows are *measured*: re-ranked by their exact keys. A bound has
 //   Score, kLowest, kHighest    the type of a score, and cutoffs that all and that no rows pass
 //   Metric                      whose keys it bounds
 //   kClips                      whether it allows for rows that the grid clips
@@ -10,8 +11,8 @@
 //   certain_cutoff              proved to keep every row whose key is within a threshold
 //   likely_cutoff               a guess: the certain cutoff of a row's probable key, given its
 //                               score, if `tight`, and otherwise of the most that its key can be
-// A search stands only if the cutoff that it used was no higher than the certain cutoff of its
-// final threshold. The proofs assume d <= 2^20 features, and write u for 2^-53.
+// A search's answer is accepted only if the cutoff that it used was no higher than the certain
+// cutoff of its final threshold. The proofs assume d <= 2^20 features, and write u for 2^-53.
 #pragma once
 
 #include "metrics/metrics.hpp"

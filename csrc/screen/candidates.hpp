@@ -1,4 +1,4 @@
-// The rows that score above a query's cutoff, and narrowing them so that few are ever measured.
+// Candidates: the rows that score above a query's cutoff. Lists are pruned, so few are measured.
 #pragma once
 
 #include "screen/tile.hpp"

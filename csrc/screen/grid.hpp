@@ -1,5 +1,5 @@
-// Mapping points to a screen's narrow type. The centre and scale affect speed alone, unless the
-// bound forbids clipping.
+// Quantisation: mapping points to a screen's narrow type. The centre and scale affect only speed,
+// unless the bound forbids clipping.
 #pragma once
 
 #include "base/doubles.hpp"
@@ -31,8 +31,8 @@ class Grid {
     const bool whole = sample(rows, all, groups, groups.highs + kGroups * width_);
     const Extremes bulk = typical(groups);
 
-    // Outliers must not stretch the grid: it goes beyond the bulk of a feature only as far as its
-    // resolution can afford.
+    // Outliers must not stretch the grid: it extends beyond a feature's typical range only by an
+    // amount that grows with the grid's number of levels.
     double widest = 0, span = 0;
     for (int64_t j = 0; j < width_; ++j) widest = greater(widest, bulk.highs[j] - bulk.lows[j]);
     const double spare = widest > 0 ? widest * sqrt(half_levels / 128) : kInfinity;
@@ -113,7 +113,7 @@ class Grid {
     }
   }
 
-  // The medians of the groups' extremes, which a few wild values do not move. If a code such as
+  // The medians of the groups' extremes, which a few outliers do not move. If a code such as
   // -9999 is common enough to reach half of the groups, the narrowest groups still lack it.
   Extremes typical(Extremes groups) const {
     constexpr double kMaxStretch = 128;

@@ -1,5 +1,5 @@
-// A Euclidean screen in two stages: the tile scores a short *head* of each row, and only the rows
-// that pass are scored at full width, in bytes.
+// A Euclidean screen in two stages: the tile scores a short *head* of each row (a PCA projection),
+// and only the rows that pass are scored at full width, in bytes.
 //
 // Let A hold the axes: any whole numbers, but an axis longer than 32767 is taken as zero. Let s^2
 // be at least the largest eigenvalue of A A'. Then M = I - A'A / s^2 is positive semidefinite, and
@@ -7,14 +7,14 @@
 //     H(p^) = (A p^ / s, sqrt(p^' M p^)),    where p^' M p^ = |p^|^2 - |A p^|^2 / s^2.
 // As |z|^2 = |A z|^2 / s^2 + z' M z, and sqrt(z' M z) obeys the triangle inequality,
 //     |H(q^) - H(x^)| <= |q^ - x^|.
-// So axes that are inaccurate, skewed or repeated cost time alone. s^2 is Gershgorin's bound: the
-// largest sum of sizes in a row of A A', whose entries are exact.
+// So axes that are inaccurate, skewed or repeated only cost time. s^2 is Gershgorin's bound: the
+// largest sum of absolute values in a row of A A', whose entries are exact.
 //
 // A p^ is exact too: by Cauchy-Schwarz it is under 2^15 * 128 sqrt(d) < 2^31 for d <= kMaxFeatures.
 // Let there be h <= 1024 axes. The h + 1 coordinates then take a few roundings in float64,
 // and one to float32. The last is the root of a difference that errs by under (h + 4) u |p^|^2, so
 // it errs by under 4e-7 |p^|, and the whole head by under 5e-7 |p^|, where |p^| <= 128 sqrt(d).
-// `head_error_` allows for two.
+// `head_error_` allows for two such errors: the query's and the row's.
 //
 // A row above the full-width cutoff has |q^ - x^| <= sqrt(farthest_above), so its computed head is
 // within that plus `head_error_` of the query's, and passes the heads' certain cutoff for it.

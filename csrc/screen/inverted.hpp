@@ -50,7 +50,7 @@ class InvertedIndex : public Allocated {
       largest = greater(largest, fabs(rows.values[e]));
     }
     scale = 1 / largest;
-    // Streaming a whole column through vectors beats scattering once it is a tenth full.
+    // Once a column is a tenth full, a dense vector loop is faster than scattering its postings.
     for (int64_t term = 0; term < term_count_; ++term) {
       const bool frequent = counts[term] * 10 > padded;
       dense_slot[term] = frequent ? int32_t(dense_count++) : -1;

@@ -13,7 +13,7 @@
 //   add(a, b)               lane by lane, wrapping; integer dot products only
 //   kHalfLevels             integers only: the most that multiply_add takes without saturating
 //   kUnsigned               which side's coordinates must be shifted to start at 0
-//   kFeaturesPerCycle         a rough speed, for the planner
+//   kFeaturesPerCycle       a rough speed, for the planner
 //   kComplemented           optional: a Vec holds ~score, so its biases are stored that way
 // A tile whose rows alone are unsigned sums byte products in 16-bit halves of its lanes, with
 //   Halves                       the type of a vector of them
@@ -23,11 +23,13 @@
 //                                unsigned and saturating
 // A tile may also have a MatrixUnit, which takes kLanes queries and up to kLanes words in a step.
 // It then has a speed, kMatrixFeaturesPerCycle, and the unit has
-//   pays(rows, words)            whether it is the faster way to score so many; never under
-//   kMinWords MatrixUnit(n)                which sets it up for steps of n words copy(words,
-//   wanted, to)      kLanes words, with zero for those outside `wanted`, left unread start(biases)
-//   of a panel, as every query's sums multiply_add(queries, rows)  one step; each query has kLanes
-//   words store(sums)                  one query's after another
+//   pays(rows, words)            whether it is faster than vectors at this size
+//   kMinWords                    the fewest words for which that can be true
+//   MatrixUnit(n)                sets it up for steps of n words
+//   copy(words, wanted, to)      copies kLanes words; those outside `wanted` become 0, unread
+//   start(biases)                starts every query's sums from a panel's biases
+//   multiply_add(queries, rows)  one step; each query has kLanes words
+//   store(sums)                  writes the sums, one query after another
 #pragma once
 
 #include "base/memory.hpp"

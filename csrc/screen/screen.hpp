@@ -150,7 +150,8 @@ class Screen {
     return run_words;
   }
 
-  // The most words that nearly all of a sample can sum in 16 bits; 0 if memory ran out.
+  // The longest run, in words, that 16-bit sums can hold for nearly all sampled rows; 0 if memory
+  // ran out.
   int64_t longest_safe_run() const {
     constexpr int kSample = 16, kLengths = 4, kShortest = 4;
     Buffer<double> room(rows.width);

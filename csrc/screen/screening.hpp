@@ -1,8 +1,9 @@
 // A block of queries on their way through a screen: their cutoffs, candidates and collectors.
 //
-// A query's cutoff rises as rows go by, by guesses, and its list always holds every row seen that
-// is above the cutoff and not yet measured. The answer stands if the cutoff never passed the
-// certain cutoff of the final threshold (see bound.hpp); otherwise the query is left unanswered.
+// As the scan proceeds, each query's cutoff is raised by guessing. Its candidate list always holds
+// every row seen so far that is above the cutoff and not yet measured. The answer is accepted if
+// the cutoff never exceeded the certain cutoff of the final threshold (see bound.hpp). Otherwise
+// the query is left unanswered.
 #pragma once
 
 #include "metrics/measure.hpp"
@@ -73,7 +74,7 @@ class Screening : public Allocated {
         });
   }
 
-  // Makes `space` fit for scans of at most this many positions.
+  // Allocates `space` for scans of at most this many positions.
   bool prepare(Workspace<Tile>& space, int64_t most_positions) const {
     return space.allocate(lesser(most_positions + capacity_, screen_.rows.count), job_.rows.width);
   }
@@ -144,7 +145,7 @@ class Screening : public Allocated {
     prefetch(list.scores + list.count), prefetch(list.positions + list.count);
   }
 
-  // The same for one row, with its final score. `spare` is an empty list of the workspace.
+  // Like `absorb`, for one row with its final score. `spare` is an empty list of the workspace.
   FNN_INLINE void absorb_one(int64_t i, Score score, int32_t position, int64_t rank,
                              Candidates<Score>& spare, double* room) {
     Query& query = queries_[i];

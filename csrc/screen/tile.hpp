@@ -1,4 +1,5 @@
-// The inner loop: a few queries against panels of rows, with every score kept in a register.
+// The tile, or micro-kernel: a few queries against panels of rows, with every score kept in a
+// register.
 // panels.hpp describes the layout, and the traits of a tile.
 #pragma once
 
@@ -153,7 +154,7 @@ FNN_NOINLINE void score_by_matrices(const Panels<Tile>& panels, Range numbers,
         unit.multiply_add(held[step - first][0], panel + (1 + first_word(step)) * kRows);
       }
     }
-    // The last panel's scores are read while the unit works on this one's.
+    // The previous panel's scores are read while the unit works on this one's.
     if (number > numbers.begin) consumer.take((number - 1) * kRows, scores);
     if (number < numbers.end) unit.store(scores.at[0]);
   }

@@ -100,7 +100,7 @@ class Cells {
     return scores;
   }
 
-  // From a query's scores, writes for each cell a number that |q^ - x^| reaches for all its rows x.
+  // From a query's scores, writes for each cell a lower bound on |q^ - x^| over its rows x.
   //
   // Let a be the query's nearest cell and c the row's. The difference f(p) of a point's scores for
   // a and for c is p.(a - c) plus a constant. The *lead* of c over a is the least -f(x^) of its

@@ -7,7 +7,7 @@
 namespace {
 
 constexpr int kFanOut = 8;
-// Data that defeats the cuts is divided by position, which takes 2^31 rows to leaves in 9 levels.
+// Below this depth, rows are split by position, which takes 2^31 rows to leaves in 9 levels.
 constexpr int kMaxCutDepth = 32;
 constexpr int64_t kMaxLeafRows = 64;
 
@@ -148,7 +148,7 @@ class Splitter {
     }
   }
 
-  // The sample is one repeated row. Sets its copies apart, unless there is nothing else.
+  // The sample is one repeated row. Separates its copies from the other rows, if there are any.
   bool part_from_copies(const int32_t* ids, int64_t count, uint8_t* children) const {
     bool others = false;
     for (int64_t i = 0; i < count; ++i) {

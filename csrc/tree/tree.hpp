@@ -113,7 +113,8 @@ class Tree : public Allocated {
     return slot.depth < kSharedLevels && size > largest_task_;
   }
 
-  // The root would be a round of one task, so its rows are assigned, and then moved, in parts.
+  // Splitting the root would be a single task, so its rows are assigned, and then moved, in
+  // parallel parts.
   // Returns false when no such round is left. If the sample has no cut, `split` takes over.
   bool next_root_step() {
     if (++root_step_ == kAssigning) return true;

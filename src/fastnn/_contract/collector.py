@@ -1,7 +1,7 @@
 """What a search keeps of the rows whose keys are within a query's threshold.
 
 A collector owns the form of its result and the ways to put results together, so code that splits
-the rows or the queries is written once for all of them. csrc/collect/ has their compiled twins.
+the rows or the queries is written once for all of them. csrc/collect/ has the C++ versions.
 """
 
 from collections.abc import Iterable, Sequence
@@ -39,7 +39,7 @@ class Collector(Generic[Result]):
         raise NotImplementedError
 
     def merge(self, parts: Sequence[Result]) -> Result:
-        """One result from those of the same queries among different rows. It uses them up."""
+        """One result from those of the same queries among different rows. It may overwrite them."""
         raise NotImplementedError
 
     def concatenate(self, parts: Iterable[Result], queries: int) -> Result:
@@ -141,7 +141,7 @@ class Nearest(Collector[NeighborLists]):
 
 
 class Within(Collector[RaggedLists]):
-    """All of them, in (key, row) order, or in the order of their rows."""
+    """All rows within the threshold, in (key, row) order or in row order."""
 
     def __init__(self, by_row: bool = False, limit: int = 2**62, expected: float = 0) -> None:
         self.name = "within by row" if by_row else "within"
@@ -169,7 +169,7 @@ class Within(Collector[RaggedLists]):
 
     def concatenate(self, parts: Iterable[RaggedLists], queries: int) -> RaggedLists:
         starts = np.zeros(queries + 1, dtype=np.int64)
-        # Room that is never written costs no memory.
+        # Pages that are never written use no physical memory.
         room = min(int(1.125 * self.expected * queries), self.limit)
         keys, rows = np.empty(room), np.empty(room, dtype=np.int64)
         first = held = 0
@@ -186,7 +186,7 @@ class Within(Collector[RaggedLists]):
                 whole.resize(max(end, len(whole)), refcheck=False)
                 whole[held:end] = new
             first, held = last, end
-            del part, new  # or they would live on beside the next
+            del part, new  # free them before the next part is computed
         for whole in keys, rows:
             whole.resize(held, refcheck=False)
         return RaggedLists(starts, keys, rows)
@@ -209,7 +209,7 @@ class Within(Collector[RaggedLists]):
 
 
 class Count(Collector[Ints]):
-    """How many they are, or `enough` if they are more."""
+    """The number of rows within the threshold, capped at `enough`."""
 
     name = "count"
 

@@ -21,7 +21,7 @@ def merge(parts: Sequence[NeighborLists], k: int) -> NeighborLists:
     if (first[:, -1] == np.inf).any():
         tied |= ((keys == np.inf) & (rows != NO_ROW)).any(axis=1)
     if tied.any():
-        # Without its sign, NO_ROW comes after every row.
+        # As an unsigned integer, NO_ROW comes after every row.
         order[tied] = np.lexsort((rows[tied].view(np.uint64), keys[tied]), axis=1)[:, : k + 1]
     return NeighborLists(
         np.ascontiguousarray(first[:, :k]), np.take_along_axis(rows, order[:, :k], axis=1)

@@ -42,7 +42,7 @@ class Request(Generic[Result]):
         return 0 if self.skip is None else max(0, int(np.diff(self.skip).max()))
 
     def asking(self, collector: Collector[Any], thresholds: Floats | None) -> "Request[Any]":
-        """Another question about the same queries and rows."""
+        """The same queries and filters, with another collector and thresholds, and no `classes`."""
         return replace(self, collector=collector, thresholds=thresholds, classes=None)
 
     def of_queries(self, chosen: slice | Ints) -> "Request[Result]":

@@ -24,7 +24,7 @@ class Rows:
         return self.shape[0]
 
     def is_same(self, other: object) -> bool:
-        """Whether the other is a view of the very same rows."""
+        """Whether the other is a view of exactly the same rows."""
         if not isinstance(other, Rows) or other.values is not self.values:
             return False
         if self.numbers is None or other.numbers is None:

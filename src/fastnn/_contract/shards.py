@@ -20,7 +20,7 @@ class Shard(NamedTuple):
     search: Callable[[Request[Any]], Any]
     """Answers requests about its rows, which it counts from 0."""
     lower_bounds: Floats | None = None
-    """For each query, a key that none of its rows is below. NaN keeps the query away."""
+    """For each query, a lower bound on the keys of its rows. NaN makes the query skip the shard."""
 
 
 def search_shards(request: Request[Result], shards: Iterable[Shard]) -> Result:

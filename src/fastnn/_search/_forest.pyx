@@ -30,7 +30,7 @@ cdef inline void keep_lighter(
 
 
 cdef bits(weights):
-    """No weight is negative, so their bits have their order, and compare without a branch."""
+    """Weights are never negative, so their bits sort as integers, which needs no branch."""
     return weights.view(np.int64)
 
 
@@ -56,7 +56,7 @@ def crossing_edges(graph, core_distances, const int32_t[::1] components):
     cdef const int64_t[::1] cores = bits(core_distances)
     cdef int64_t count = rows.shape[0], k = rows.shape[1], kept = 0, block, first, edge, i, j, place
     cdef int32_t own
-    # Room that is never written costs no memory.
+    # Pages that are never written use no physical memory.
     edges = np.empty(count * k), np.empty(count * k, dtype=np.int64)
     cdef int64_t[::1] weights = bits(edges[0]), pairs = edges[1]
     for block in range(0, count, ROWS_PER_SIGNAL_CHECK):

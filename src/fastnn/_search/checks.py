@@ -45,7 +45,7 @@ def refuse_underflow(
     """Refuse an answer that has two different points too close together for their squares."""
     if isinstance(found, NeighborLists):
         query, row = np.nonzero(found.keys < _UNDERFLOWED)[0], found.rows[found.keys < _UNDERFLOWED]
-    else:  # such as a count, which does not say which rows it has met
+    else:  # such as a count, which does not say which rows it counted
         assert request.thresholds is not None
         close = np.minimum(request.thresholds, np.nextafter(_UNDERFLOWED, 0))
         found = searcher.search(request.asking(Within(True, max_neighbours()), close))

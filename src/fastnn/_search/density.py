@@ -88,7 +88,8 @@ def _weigh(
 ) -> tuple[Array, Ints]:
     """Which rows are core rows, and for those that are not, how many rows they reach."""
     is_core = np.zeros(index.size, dtype=bool)
-    # Where the nearest few outweigh every negative weight, the others need not be listed.
+    # If a row's nearest neighbours have enough weight even after all negative weights are
+    # subtracted, it is a core row, and its other neighbours need not be listed.
     gains = np.append(np.maximum(weights, 0), 0)  # NO_ROW reads the last
     needed = (min_samples - weights[weights < 0].sum()) * (1 + _SUM_MARGIN)
     if gains.sum() > 0 and (k := 2 * needed / gains.mean()) < index.size:

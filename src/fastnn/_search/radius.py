@@ -45,7 +45,7 @@ def _threshold(radius: float, metric: Metric) -> Floats:
 
 def _thresholds(radii: Floats, metric: Metric) -> Floats:
     keys = metric.largest_keys(radii)
-    # A key that has underflowed says little, so it must be found, and then refused unless it is 0.
+    # Keys that may have underflowed must be found, so that `refuse_underflow` can check them.
     return np.maximum(keys, sys.float_info.min) if metric.refuses_underflow else keys
 
 

@@ -1,4 +1,4 @@
-"""The questions that can be asked of any rows. Each is checked once, and becomes a `Request`."""
+"""The searches that any index offers. Each checks its arguments once, and builds a `Request`."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -43,7 +43,7 @@ def as_distances(metric: Metric, keys: Floats) -> Floats:
 class Searchable:
     """A `Searcher` that takes unchecked queries too. Results hold keys, not yet distances.
 
-    Queries of None are all its own rows, each of which leaves itself out.
+    With `queries=None`, each of its own rows is a query, and does not find itself.
     """
 
     setup: Setup
@@ -110,8 +110,8 @@ class Searchable:
     ) -> Result:
         """The arguments from `thresholds` to `classes` are as in `Request`.
 
-        `groups` has those of the row numbers, and then those of the queries. Errors call the
-        queries `name`. With `first_query` they are one batch of a larger call.
+        `groups` is the pair (`row_groups`, `query_groups`). Error messages call the queries `name`.
+        With `first_query`, they are one batch of a larger call.
         """
         setup, k = self.setup, collector.k
         count = self.size if queries is None else queries.shape[0]

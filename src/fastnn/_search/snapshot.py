@@ -1,4 +1,4 @@
-"""The rows of an `Index` at one moment, and how adding and removing rows gives the next moment.
+"""An immutable view of the rows of an `Index`. Adding or removing rows makes a new one.
 
 A backend prepares its rows once, so a snapshot keeps them in a few segments, oldest first, each
 with an `ExactIndex` of its own. Nothing here is ever changed: a search holds one snapshot from
@@ -7,7 +7,7 @@ start to end, and needs no lock.
 A new segment absorbs those before it that are under `_GROWTH` times its size. So n rows lie in
 O(log n) segments, and each row is copied O(log n) times. Rows far outside a segment's range are
 kept apart from it, since one grid could not screen both. A removed row stays in its segment, under
-a mask, until such rows are a set share of it.
+a mask, until `_MAX_REMOVED_SHARE` of the segment's rows have been removed.
 """
 
 from collections.abc import Iterator
@@ -32,13 +32,13 @@ from fastnn._search.stacking import like, stacked
 
 _GROWTH = 8
 _MAX_REMOVED_SHARE = 0.25
-# Searching one more segment costs more than copying a small one at every `add`, and more than
-# preparing a medium one again each time that a small one has filled.
+# Each extra segment slows every search. It is cheaper to copy a small segment at every `add`, and
+# to rebuild a medium one whenever a small one fills up.
 _SMALL_SEGMENT = 64
 _MEDIUM_SEGMENT = 2048
 _SAMPLE_ROWS = 256
 _MAX_WIDENING = 4
-_MAX_KEPT_APART = 4  # or rows that drift for ever would make ever more segments
+_MAX_KEPT_APART = 4  # limits the number of segments when the data keeps drifting
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -232,7 +232,7 @@ def _index_of(
 
 
 def _spread(sample: Array) -> float:
-    """How far from their centre the rows reach, but for the few that a screen would set aside."""
+    """How far the rows extend from their centre, ignoring outliers that a screen would clip."""
     rows = sample.astype(np.float64)
     reach = np.abs(rows - np.median(rows, axis=0)).max(axis=1)
     return float(np.quantile(reach, 0.98))

@@ -1,12 +1,12 @@
 """The exact minimum spanning tree, by Borůvka's method on a neighbour graph.
 
-An edge weighs the distance between its rows, or the larger of their core distances if that is more
+An edge's weight is the largest of the distance between its rows and their two core distances
 (mutual reachability). Equal weights are ordered by their pairs of rows, so the tree is unique.
 
 In each round, components take the lightest edge that leaves them. The *known* edges are those of
 the graph and of later searches. Each row has a *bound*: no unknown edge from it to another
 component is lighter. At first that is the row's last distance in the graph. A component's lightest
-known edge is certain if all its rows' bounds are above it. The rows whose bounds are not are
+known edge is certain if all its rows' bounds are above it. Rows with lower or equal bounds are
 searched again, among the other components, which adds known edges and raises the bounds.
 
 The graph reaches every core distance, so an unknown edge weighs exactly its distance. That is why
@@ -37,7 +37,7 @@ _MIN_NARROW_NEIGHBOURS = 6
 _MIN_WIDE_NEIGHBOURS = 10
 _SAMPLED_ROWS = 64
 _MIN_ROWS_TO_SAMPLE = 512  # per neighbour
-_MIN_CLEARANCE = 1 + 1e-9  # less is a tie that rounding has broken
+_MIN_CLEARANCE = 1 + 1e-9  # a smaller ratio is treated as a tie, broken only by rounding
 _MIN_SHARE_BEYOND = 0.8
 _MAX_HARMLESS_COPIES = 64
 _MIN_CERTAIN_SHARE = 0.2  # of the components, for a round to need no search
@@ -116,7 +116,7 @@ class _Boruvka:
             doubts = np.bincount(own, minlength=count)
             is_certain = doubts == 0
             if np.count_nonzero(is_certain) < _MIN_CERTAIN_SHARE * count:
-                # The costliest component waits. The others' edges will reach it in the end.
+                # Skip the component with most rows in doubt. The others' edges will reach it.
                 waiting = doubts.argmax()
                 self._settle(doubtful[own != waiting])
                 is_certain = np.arange(count) != waiting
@@ -179,7 +179,7 @@ class _Boruvka:
         """Add each row's first k edges that leave its component, within that component's radius.
 
         With `ends`, each row sees only the rows before its own end. It returns, for each row, a
-        distance that none of the rows it did not list is below, and whether its list was full.
+        lower bound on the distance to the rows that it did not list, and whether its list was full.
         """
         own, size = self._components[rows], self._index.size
         with np.errstate(under="ignore"):

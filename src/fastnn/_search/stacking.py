@@ -35,7 +35,7 @@ def stacked(blocks: Sequence[Any]) -> Array | Csr:
 
 
 def like(rows: Array | Csr, model: Array | Csr) -> Array | Csr:
-    """`rows`, sparse or dense as `model` is, in its type or else the next that rounds nothing."""
+    """`rows` in the layout of `model`, and in its type or the narrowest wider one that is exact."""
     if isinstance(model, Csr):
         return rows if isinstance(rows, Csr) else Csr.from_dense(rows)
     dense = rows.to_dense() if isinstance(rows, Csr) else rows

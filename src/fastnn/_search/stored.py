@@ -162,7 +162,7 @@ def _require(holds: Any, name: str) -> None:
 
 
 def _checksum(rows: Csr) -> int:
-    """A changed byte may leave a valid matrix, of other rows."""
+    """Detects corruption that would still leave a valid matrix."""
     checksum = zlib.crc32(str(rows.width).encode())
     for name in _SPARSE_ARRAYS:
         checksum = zlib.crc32(np.ascontiguousarray(getattr(rows, name)).data, checksum)

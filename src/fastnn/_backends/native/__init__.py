@@ -3,7 +3,8 @@
 `dense` takes a request and looks for work to save (`votes`, `clusters`, `small`).
 `planner` then offers its queries to the cheapest of the `engines`, whose costs come from their
 kernels, from `costs` and from a `sample` of the rows. `tasks` shares the work among threads.
-`core` is the Cython module that calls the C++.
+`bands` first groups rows by norm for the inner product, and `sparse` serves sparse rows. `core` is
+the Cython module that calls the C++.
 """
 
 import importlib.util

@@ -1,4 +1,4 @@
-"""Axes for a head: the directions in which a sample of the rows varies most.
+"""PCA axes for a head: the directions in which a sample of the rows varies most.
 
 Nothing here needs to be accurate. csrc/screen/head.hpp is right for any axes.
 """
@@ -11,7 +11,7 @@ _LONGEST_AXIS = 32767
 
 
 def principal_axes(sample: Array, count: int) -> Array:
-    """About the leading axes of a centred float32 sample, as orthonormal rows, in order."""
+    """Approximate principal axes of a centred float32 sample, as orthonormal rows, in order."""
     # The sample's own rows already lean towards those axes, and one step of power iteration does
     # most of the rest. A few more rows than axes make the last axes better.
     spanning = _orthonormal((sample[: count + count // 4] @ sample.T) @ sample)
@@ -22,7 +22,7 @@ def principal_axes(sample: Array, count: int) -> Array:
 
 
 def whole_axes(axes: Array) -> Array:
-    """The same subspace in int16, turned so that no coordinate has much more spread than another.
+    """The same subspace in int16, rotated so that all coordinates have a similar spread.
 
     One grid serves all of a head's coordinates, and would be coarse if it had to span the first.
     """

@@ -18,7 +18,7 @@ from fastnn._contract.shards import Shard, search_shards
 
 _NORM_RATIO = 2  # within a band, unless it would then be too small
 _MIN_ROWS = 256
-_MIN_QUERIES = 16  # that repay the norms
+_MIN_QUERIES = 16  # with fewer, computing the norms costs more than it saves
 
 
 class BandedSearcher:
@@ -51,7 +51,7 @@ class BandedSearcher:
         """Each band's row numbers, longest norm and searcher; none if one band would do."""
         if len(self._rows) < 4 * _MIN_ROWS:
             return []
-        # A sample spares most tables the pass over all their rows.
+        # Test a sample first, so that most tables need no pass over all their rows.
         for rows in (
             self._rows.subset(slice(0, None, len(self._rows) // (4 * _MIN_ROWS))),
             self._rows,

@@ -1,8 +1,9 @@
 """The neighbour graph of rows that fall into well-separated clusters.
 
 Cells rule out the other clusters, but in many dimensions they rule out little of a query's own. So
-each cluster is searched on its own, where symmetry halves the pairs and the grid is finer. Cells
-then show which rows have anything as near in another cluster. Any grouping gives the same answer.
+each cluster is searched on its own, where symmetry halves the pairs and the grid is finer. A cell
+search then finds the queries that may have a neighbour in another cluster. Any grouping gives the
+same answer.
 """
 
 from collections.abc import Callable
@@ -38,7 +39,7 @@ def find_clusters(
     """
     sample = np.unique(np.random.default_rng(0).integers(len(rows), size=_SAMPLE_ROWS))
     keys, found = among(sample, Request(rows.subset(sample), Nearest(_LINKS), threads))
-    # The long links of a cluster that the sample has nearly missed would join others together.
+    # Drop long links: those from a barely sampled cluster would join other clusters together.
     is_short = keys <= _MAX_LINK_KEY_RATIO * np.median(keys[:, -1])
     links = sample.searchsorted(np.where(is_short, found, sample[:, None]))
     labels, earlier = np.arange(len(sample), dtype=np.int64), sample[:0]

@@ -34,7 +34,7 @@ cdef int run_rounds(const fnn_rounds* rounds, void* work, int threads, Watch* wa
         if not tasks:
             return 0
         run(rounds.task, work, tasks, threads, watch)
-        if PyErr_CheckSignals():  # a short round never looks for them itself
+        if PyErr_CheckSignals():  # a short round does not check for signals itself
             return -1
 
 
@@ -79,7 +79,7 @@ cdef class Built:
     def search_symmetric(
         self, Job job not None, int threads, int64_t block, int64_t budget, fnn_guessing guessing
     ):
-        """The same for all of a job whose queries are these very rows, scoring each pair once."""
+        """The same for all of a job whose queries are these same rows, scoring each pair once."""
         cdef Watch watch
         cdef const fnn_rounds* rounds = &self.engine.search_symmetric
         cdef fnn_job whole = self.job_for(job, None, block, budget, guessing)

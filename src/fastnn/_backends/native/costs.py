@@ -20,7 +20,7 @@ MINKOWSKI_FACTOR = 4.0
 # The kd-tree
 TREE_QUERY = 200.0
 TREE_VISIT = 9.0
-TREE_MEASURING_FACTOR = 1.9  # beside the exact scan
+TREE_MEASURING_FACTOR = 1.9  # relative to the exact scan
 TREE_INSERTION = 20.0
 TREE_BUILD = 20_000.0
 TREE_BUILD_ROW = 40.0  # at each level
@@ -47,7 +47,7 @@ SYMMETRIC_PAIR = 0.08  # beyond half of a plain pair
 SYMMETRIC_QUERY = 3000.0
 SYMMETRIC_NEIGHBOUR = 750.0
 PACKING_IN_QUERIES = 80.0  # packing a row costs as much as scoring it for this many queries
-READING_IN_QUERIES = 4.0  # and reading it from memory as much as this many
+READING_IN_QUERIES = 4.0  # the same for reading a row from memory
 
 # Short scans
 SHORT_QUERY = 400.0
@@ -67,8 +67,8 @@ SWEEP_ROW = 3.0
 CELLS_BUILD = 300_000.0
 CELLS_TRAINING_ROWS = 60.0  # assignments per cell, in k-means
 CELLS_ASSIGNED_PAIR = 0.45
-CELLS_SCAN_FACTOR = 1.35  # beside a plain scan, when few cells are scanned
-CELLS_FULL_SCAN_SAVING = 0.3  # how much of that goes when all are
+CELLS_SCAN_FACTOR = 1.35  # relative to a plain scan, when few cells are scanned
+CELLS_FULL_SCAN_SAVING = 0.3  # subtracted from that factor when all cells are scanned
 CELLS_IDLE_QUERIES = 2.0  # in a part-filled tile
 CELLS_BOUND = 3.0
 CELLS_VISIT = 60.0
@@ -79,7 +79,7 @@ CLUSTERS_MIN_QUERY = 40_000.0  # below which finding clusters costs more than it
 # Heads
 AXES_FEATURE = 60_000.0
 RESCORED_ROW = 40.0
-RESCORING_FACTOR = 2.5  # beside the tile
+RESCORING_FACTOR = 2.5  # relative to the tile
 
 # Looking at a sample
 SAMPLE = 4_000_000.0

@@ -93,7 +93,7 @@ cdef class Job:
         return found
 
     def unanswered(self, const int64_t[::1] chosen not None):
-        """Those of these queries that the last engine has left."""
+        """Those of these queries that the last engine left unanswered."""
         left = empty(chosen.shape[0], INT64)
         cdef int64_t* numbers = <int64_t*>address_of(left, 8)
         cdef int64_t i, count = 0
@@ -103,7 +103,7 @@ cdef class Job:
         return left[:count]
 
     def tighten(self, chosen):
-        """Lower these unanswered queries' thresholds: the rows that they have found are real."""
+        """Lower these unanswered queries' thresholds to the k-th key that each has found."""
         if not self.k:
             return
         thresholds = np.full(self.count, np.inf) if self.thresholds is None else self.thresholds

@@ -1,7 +1,8 @@
 """Choosing engines for dense rows.
 
-The cheapest engine goes first, and the queries that it leaves go to the cheapest of the rest. The
-exact scan leaves none. Every engine is exact, so the choice affects only the time.
+The cheapest engine goes first, and the queries that it leaves unanswered go to the cheapest of the
+rest. The exact scan answers every query. Every engine is exact, so the choice affects only the
+time.
 """
 
 import math
@@ -31,9 +32,9 @@ class _Choice(NamedTuple):
     """The cycles per query of the next cheapest engine."""
     work: Workload
     expires: float = math.inf
-    """After so many queries, the engines that failed before this one deserve another try."""
+    """Once the planner has seen this many queries, it retries the engines that failed."""
     direct: tuple[core.Built, Run] | None = None
-    """All that it takes to search for a few queries."""
+    """The built engine and its arguments, so that a small batch needs no planning."""
 
 
 class Planner:
@@ -145,7 +146,7 @@ class Planner:
 
 
 def _situation(work: Workload, job: core.Job[Any]) -> Hashable:
-    """What workloads have in common if the same engine suits them."""
+    """The cache key of an engine choice. Workloads of similar size share one."""
     sizes = work.queries, work.expected, work.listed, min(work.radius, 1e300)
     scales = (math.frexp(each)[1] for each in sizes)
     return *scales, work.k, job.k, job.threads, work.is_symmetric, work.may_be_nearer

@@ -1,4 +1,4 @@
-"""What a few hundred rows say of the shape of all. It guides the planner, and never an answer."""
+"""Statistics of a few hundred sampled rows. They guide the planner, and never affect an answer."""
 
 import math
 from collections.abc import Callable
@@ -41,18 +41,18 @@ class Sample:
 
     @_once
     def whole_span(self) -> float:
-        """The range of a few rows' values if they are whole numbers. This question is cheap."""
+        """The range of a few rows' values if they are integers, or else inf. It is cheap."""
         few = self._rows[slice(0, None, 1 + len(self._rows) // 8)]
         return float(few.max()) - float(few.min()) if (few == np.rint(few)).all() else math.inf
 
     @staticmethod
     def cycles(width: int) -> float:
-        """About what the first question costs."""
+        """The approximate cost of taking and analysing the sample."""
         return costs.SAMPLE + costs.SAMPLE_FEATURE * width
 
     @property
     def dimensions(self) -> float:
-        """How many the rows have around a typical one: neighbours multiply as radius^dimensions."""
+        """The intrinsic dimension: the number of neighbours grows as radius^dimensions."""
         return self._neighbourhoods[0]
 
     def radius(self, k: int) -> float:
@@ -87,7 +87,7 @@ class Sample:
         points = self._points[-64:] - self._points.mean(axis=0)
         directions = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-30)
         alike = (np.square(_products(directions, directions)).sum() - 64) / (64 * 63)
-        return bool(alike * self._rows.shape[1] > 5)  # it is 1 / width for round data
+        return bool(alike * self._rows.shape[1] > 5)  # it is 1 / width for isotropic data
 
     def _take(self, count: int) -> Array:
         """Rows from all over the matrix, centred, and with the widest feature's span near 1."""
@@ -104,7 +104,7 @@ class Sample:
 
     @_once
     def _points(self) -> Array:
-        """Without copies, which would hide how the other rows lie, unless few then remain."""
+        """The sample. Duplicates would distort it, so they are dropped unless few rows remain."""
         points = self._take(_ROWS)
         weights = np.sqrt(np.arange(3, 3 + points.shape[1], dtype=np.float32))
         distinct = np.unique(np.einsum("ij,j->i", points, weights), return_index=True)[1]

@@ -13,7 +13,7 @@ from fastnn._contract.metric import Metric
 from fastnn._contract.request import Request
 
 _MAX_BLOCK = 32
-_PAIRS_PER_LONG_BLOCK = 2**14  # with few rows a block may be longer, to repay its setting up
+_PAIRS_PER_LONG_BLOCK = 2**14  # with few rows longer blocks amortise the cost of a task
 
 
 class InvertedIndex:

@@ -5,8 +5,8 @@ the other classes *rivals*. Suppose that m rows of the largest class have keys s
 of the (k - m + 1)-th nearest rival. Then at most k - m rivals come before the m-th row of the
 class, which is therefore among the first k, and the class has a majority. Ties play no part.
 
-So the few rivals are searched in full, and the large class only until m such rows have turned up.
-The queries for which they do not turn up get their full lists.
+So the few rivals are searched in full, and the large class only until m such rows are found.
+Queries that do not find them get their full lists.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Keys from a matrix product, for the data on which that gives the very bits of the definition.
+"""Keys from a matrix product, for the data on which it matches the definition bit for bit.
 
 No screen can separate rows that tie, and most pairs tie in just such data: flags, one-hot codes
 and small counts.
@@ -43,7 +43,7 @@ class ExactProduct:
         return levels
 
     def _by_counting(self, queries: Rows) -> Floats | None:
-        """With two values to each feature, the same gap apart, a key depends only on a count."""
+        """If each feature has two values, equally far apart, a key depends only on a count."""
         if self._levels is None:
             return None
         key, gaps = self._key, {0.0}
@@ -90,8 +90,8 @@ class ExactProduct:
 
 
 def are_small_integers(values: Floats, width: int) -> bool:
-    """Whether every sum of `width` products or squared gaps is an integer below 2^53, and so is
-    exact in any order."""
+    """Whether every sum of `width` products or squared differences is an integer below 2^53, and
+    so is exact in any order."""
     largest = max(values.max(initial=0), -values.min(initial=0))
     return bool(2 * largest < (2**52 / width) ** 0.5 and (np.rint(values) == values).all())
 

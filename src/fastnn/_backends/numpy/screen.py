@@ -45,7 +45,7 @@ def floors(thresholds: Floats, offsets: Floats, scales: Floats, width: int, like
 
 
 class Screen(ABC):
-    """Some rows, moved and scaled. A last feature, on both sides, carries the margin."""
+    """Centred and scaled rows. An extra last feature of rows and queries adds the error margin."""
 
     def __init__(self, rows: Rows, dtype: DTypeLike) -> None:
         self._rows, self._dtype, self._width = rows, dtype, rows.shape[1]

@@ -27,7 +27,7 @@ _MAX_GUESS_ERROR_IN_FLOATS = 8
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
 class Metric:
-    """Backends read only `key`, `power`, `allows_tree` and `screen`."""
+    """Backends read only `key`, `power`, `allows_tree`, `negative_keys` and `screen`."""
 
     name: str
     key: str
@@ -43,11 +43,11 @@ class Metric:
     """
     power: float = 2.0
     screen: str | None = None
-    """The bound by which a narrow type can rule rows out."""
+    """The name of the bound that its screens (quantised prefilters) use, if it has any."""
     wrapper: Callable[[Rows | Csr, Setup], Searcher] | None = None
     """Makes a searcher that transforms rows, queries or keys around the backend's."""
     check: Callable[[Array | Csr, str, int], None] | None = None
-    """Refuses rows that it cannot measure, given them, their name and the first one's number."""
+    """Raises for invalid rows. It takes the rows, their name and the first row's number."""
     reported_as: Literal["key", "root", "half"] = "key"
     allows_tree: bool = True
     allows_sparse: bool = False
@@ -60,7 +60,7 @@ class Metric:
     counts_differences: bool = False
     """It only asks whether two values are equal, so a category needs one column, not one-hot."""
     refuses_underflow: bool = False
-    """Its keys are sums of squares in the user's own units, which may be too small for that."""
+    """Its keys are sums of squares in the user's own units, so tiny differences can underflow."""
 
     @property
     def p(self) -> float:
@@ -95,7 +95,7 @@ class Metric:
         with np.errstate(over="ignore", under="ignore"):
             keys = radii * (radii if self.reported_as == "root" else 2)
             # Reporting is monotonic, and the first guess is within a few floats of the boundary.
-            # The steps are counted, since flush-to-zero would make subnormal keys all look alike.
+            # The loop is bounded, since under flush-to-zero all subnormal keys compare equal.
             for _ in range(_MAX_GUESS_ERROR_IN_FLOATS):
                 beyond = self.report(keys.copy()) > radii
                 above = np.nextafter(keys, np.inf)

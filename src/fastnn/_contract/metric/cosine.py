@@ -26,7 +26,7 @@ _SUSPECT_NORM = 1e-124  # above the root of _SMALL_SQUARED_NORM
 
 
 class CosineSearcher:
-    """A zero row or query is at 1 from everything, or near nothing if `overlapping_only`."""
+    """A zero row or query is at distance 1 from all, or matches none if `overlapping_only`."""
 
     def __init__(self, rows: Rows | Csr, setup: Setup) -> None:
         self._rows, self._setup, backend = rows, setup, setup.backend
@@ -96,7 +96,7 @@ def _units(rows: Rows | Csr, backend: Backend, threads: int) -> tuple[Rows | Csr
 
 
 def _lifted(values: Array, suspects: Ints) -> Array:
-    """`values`, or a copy if any row that is not zero needs the lift."""
+    """`values`, or a copy if any row that is not zero must be scaled by `_LIFT`."""
     lifted = values
     for part in slices(len(suspects), 2**15 // values.shape[1]):
         block = values[suspects[part]].astype(np.float64)

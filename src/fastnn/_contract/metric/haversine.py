@@ -96,7 +96,7 @@ class HaversineSearcher:
     # These take requests whose queries are points, and whose thresholds are still angles.
 
     def _nearest(self, request: Request[NeighborLists], places: Floats) -> NeighborLists:
-        """One candidate more than k shows, for most queries, that no other row can come first."""
+        """Fetches k + 1 candidates, which for most queries proves that no other row is nearer."""
         k, limits = request.collector.k, request.thresholds
         wanted = min(k + 1, max(k, len(self._rows)))
         outer = None if limits is None else _squared_chords(limits, 1)

@@ -28,13 +28,13 @@ class Workload(NamedTuple):
     fold_share: float = 0
     """The share of the rows that each query skips, in cross-validation."""
     is_sampled: bool = False
-    """The search is long enough to repay a look at a sample."""
+    """The search is long enough that analysing a sample of the rows is worth its cost."""
     radius: float = math.inf
     """A typical query's threshold, as a Euclidean distance."""
     may_be_nearer: bool = True
-    """Its k-th neighbour may come before that."""
+    """A query may finish within a smaller distance than `radius`."""
     is_fallback: bool = False
-    """Another engine has left these queries."""
+    """Another engine has left these queries unanswered."""
 
 
 class Engine:
@@ -42,7 +42,7 @@ class Engine:
 
     algorithms: ClassVar[tuple[str, ...]] = ("auto", "brute")
     depends_on_data: ClassVar[bool] = False
-    """Its cost is unknown until `estimate` has agreed to look at the rows."""
+    """Its cost is known only after `estimate` has returned True."""
 
     def __init__(
         self, kernels: core.Kernels, name: str, rows: Rows, metric: Metric, sample: Sample | None
@@ -54,7 +54,7 @@ class Engine:
         self._sample = sample
         self._count, self._width = rows.shape
         self._built: core.Built | None = None
-        # One lock a process: a forked child would inherit a lock that no thread will release.
+        # One lock per process: a forked child would inherit a lock that no thread will release.
         self._locks: dict[int, threading.RLock] = {}
 
     @staticmethod
@@ -66,7 +66,7 @@ class Engine:
         return True
 
     def fails_like(self, other: "Engine") -> bool:
-        """Whether it would leave the queries that the other has left."""
+        """Whether it would fail on the same queries as the other engine."""
         return other is self
 
     def cycles(self, work: Workload) -> float:

@@ -93,7 +93,7 @@ class HeadCells(Cells):
         assert self._sample is not None
         if self._built:
             return True
-        # PCA is expensive, so use it only if the build leaves a quarter more time to spare.
+        # PCA is expensive, so use it only if the build takes under 60% of the best engine's time.
         may_pay = super().estimate(job, chosen, work, 0.75 * best)
         if not may_pay or not self._sample.has_few_leading_axes():
             return False

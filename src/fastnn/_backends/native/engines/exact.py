@@ -49,7 +49,7 @@ class ExactScan(Engine):
 
 
 class Tree(Engine):
-    """A kd-tree. Its cost depends on the shape of the data, which a tree of a sample measures."""
+    """A kd-tree. Its cost depends on the data, so it is estimated from a tree of a sample."""
 
     algorithms = ("auto", "kd_tree")
     depends_on_data = True

@@ -27,7 +27,7 @@ class Scan(Engine):
         run = self.plan(job, len(chosen), work, fallback)
         built = self.built(job, work)
         if self._uses_symmetry(work) and len(chosen) > self._count / 2:
-            # It answers every row, and so again the few that were tried first.
+            # A symmetric search answers every row, including the trial queries again.
             chosen = np.arange(self._count, dtype=np.int64)
             built.search_symmetric(job, job.threads, self._symmetric_block(job), *run[2:4])
             left = unanswered(job, chosen)
@@ -55,7 +55,8 @@ class Scan(Engine):
         self, job: core.Job[Any], count: int, work: Workload, budget: int, guessing: int
     ) -> Run:
         # Rows that do not fit the cache need more queries to share each trip to memory.
-        # So do queries that leave the scan early, or the last few would each have a tile alone.
+        # Queries that stop early also need large blocks, or the last few would leave tiles mostly
+        # empty.
         stops_early = job.request.collector.enough < self._count
         most = 96 if self._count * self._row_bytes() < 2**23 and not stops_early else 384
         blocks = self._blocks(most, budget, guessing)
@@ -123,7 +124,7 @@ class Scan(Engine):
         )
 
     def _candidates(self, work: Workload) -> float:
-        """The rows that a query must measure: more, the coarser the grid is beside its radius."""
+        """How many rows a query must measure. It grows as the grid step nears the radius."""
         width, share = self._width, 1.0
         # Without a sample, assume Gaussian rows, whose distances grow as the root of the width.
         # Narrow tables often have correlated columns, and so far closer neighbours.
