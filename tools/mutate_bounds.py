@@ -132,7 +132,7 @@ MUTATIONS = [
              (SYMMETRIC, "bias(block, i), «INT32_MIN»", "INT64_MIN")),
 
     mutation("tree: a box that ties", "box_that_ties",
-             ("csrc/engines/tree_search.hpp", "«node.first_row[child]»", "INT32_MAX")),
+             ("csrc/engines/tree_search.hpp", "[child], «node.first_row[child]»", "INT32_MAX")),
     mutation("tree: a box that is only partly within a radius", "whole_boxes",
              ("csrc/engines/tree_search.hpp", "D::max(«step(low)», step(high))", "step(high)")),
     mutation("votes: a row that ties with a rival", "edge_of_a_majority",

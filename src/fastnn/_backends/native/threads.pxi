@@ -46,7 +46,7 @@ def note_main_thread(uint64_t native_id):
 
 cdef bool signal_handler_raised() noexcept nogil:
     # Only the main thread runs signal handlers. Others must not even ask for the GIL here: if the
-    # interpreter is exiting, that ends the thread inside a parallel region, which aborts the process.
+    # interpreter is exiting, that ends the thread inside a parallel region, and the process aborts.
     if PyThread_get_thread_native_id() != main_thread:
         return False
     with gil:
