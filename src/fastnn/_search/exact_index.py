@@ -155,6 +155,21 @@ class ExactIndex(Searchable):
             yield Shard(range(part.start, part.stop), functools.partial(search, part))
 
 
+def index_with(
+    rows: Matrix, setup: Setup, reused: bool = True, in_place: bool = False
+) -> ExactIndex:
+    """An index of these rows, with the metric, algorithm, threads and backend of another."""
+    return ExactIndex(
+        rows,
+        setup.metric,
+        algorithm=setup.algorithm,
+        threads=setup.threads,
+        reused=reused,
+        in_place=in_place,
+        backend=setup.backend,
+    )
+
+
 def _in_place_if_possible(rows: LazyRows) -> Array | LazyRows:
     """The mapped array itself, if backends can read it as it is and its screen fits in memory."""
     count, width = rows.shape

@@ -21,11 +21,10 @@ from fastnn._inputs.columns import Names, column_names, in_training_order
 from fastnn._inputs.features import LazyRows, Matrix, as_queries, as_training
 from fastnn._inputs.numbers import warn_if_narrowed
 from fastnn._search import stored
-from fastnn._search.exact_index import ALGORITHMS, ExactIndex
+from fastnn._search.exact_index import ALGORITHMS, ExactIndex, index_with
 from fastnn._search.row_numbers import as_mask, as_row_numbers, as_rows_to_remove
 from fastnn._search.snapshot import Snapshot
 from fastnn._search.spanning_tree import spanning_tree
-from fastnn._search.subsets import reusable_index
 
 
 class Neighbors(NamedTuple):
@@ -381,9 +380,9 @@ class Index:
         numbers = snapshot.numbers()
         index = snapshot.segments[0].index
         if index.size != snapshot.size or len(snapshot.segments) > 1:
-            index = reusable_index(snapshot.copy_rows(numbers), snapshot.setup)
+            index = index_with(snapshot.copy_rows(numbers), snapshot.setup)
         elif isinstance(index.rows, LazyRows):
-            index = reusable_index(index.rows, snapshot.setup)
+            index = index_with(index.rows, snapshot.setup, in_place=True)
         tree = spanning_tree(index, min_samples)
         return numbers.take(np.column_stack(tree.ends())), tree.weights
 

@@ -26,7 +26,7 @@ from fastnn._contract.request import Request, places_among
 from fastnn._contract.shards import Shard, search_shards
 from fastnn._inputs.features import CHUNK_ELEMENTS, LazyRows, Matrix
 from fastnn._search.checks import check_options, check_rows
-from fastnn._search.exact_index import ExactIndex
+from fastnn._search.exact_index import ExactIndex, index_with
 from fastnn._search.searchable import Searchable
 from fastnn._search.stacking import like, stacked
 
@@ -120,7 +120,7 @@ class Snapshot(Searchable):
         check_options(setup.metric, setup.algorithm, rows.shape[1], isinstance(rows, Csr), "data")
         segments: tuple[Segment, ...] = ()
         if len(rows):
-            index = _index_of(rows, setup, in_place=in_place)
+            index = index_with(rows, setup, in_place=in_place)
             borrowed = borrowed and not isinstance(rows, Csr)
             numbering = range(len(rows)) if numbers is None else _shortened(numbers)
             segments = (Segment(index, numbering, len(rows), None, borrowed),)
@@ -170,7 +170,7 @@ class Snapshot(Searchable):
             blocks[:0] = last.blocks()
             numbers.insert(0, last.remaining_numbers())
         # The next `add` will replace a small last segment, so it is not worth preparing.
-        index = _index_of(stacked(blocks), setup, reused=size >= _SMALL_SEGMENT or not kept)
+        index = index_with(stacked(blocks), setup, reused=size >= _SMALL_SEGMENT or not kept)
         new = Segment(index, _shortened(np.concatenate(numbers)), size)
         return Snapshot(self.setup, self.empty, (*kept, new), issued)
 
@@ -214,21 +214,7 @@ class Snapshot(Searchable):
             return replace(segment, size=size, remaining=remaining)
         kept = np.flatnonzero(remaining)
         numbers = _shortened(segment.numbers_at(kept))
-        return Segment(_index_of(rows[kept], self.setup), numbers, size)
-
-
-def _index_of(
-    rows: Matrix, setup: Setup, reused: bool = True, in_place: bool = False
-) -> ExactIndex:
-    return ExactIndex(
-        rows,
-        setup.metric,
-        algorithm=setup.algorithm,
-        threads=setup.threads,
-        reused=reused,
-        in_place=in_place,
-        backend=setup.backend,
-    )
+        return Segment(index_with(rows[kept], self.setup), numbers, size)
 
 
 def _spread(sample: Array) -> float:

@@ -8,31 +8,17 @@ import numpy as np
 from fastnn._base.resources import thread_count
 from fastnn._base.slicing import slices
 from fastnn._base.types import Array, Floats, Ints
-from fastnn._contract.backend import Setup
 from fastnn._contract.csr import Csr
 from fastnn._contract.results import NeighborLists
 from fastnn._contract.rows import Rows
-from fastnn._inputs.features import Matrix
-from fastnn._search.exact_index import ExactIndex
+from fastnn._search.exact_index import ExactIndex, index_with
 from fastnn._search.searchable import batch_size
-
-
-def reusable_index(rows: Matrix, setup: Setup) -> ExactIndex:
-    return ExactIndex(
-        rows,
-        setup.metric,
-        algorithm=setup.algorithm,
-        threads=setup.threads,
-        reused=True,
-        in_place=True,
-        backend=setup.backend,
-    )
 
 
 def index_of_rows(index: ExactIndex, chosen: Ints) -> ExactIndex:
     """An index of these ascending rows, numbered from 0."""
     is_all = len(chosen) == index.size
-    return index if is_all else reusable_index(rows_at(index, chosen), index.setup)
+    return index if is_all else index_with(rows_at(index, chosen), index.setup)
 
 
 def rows_at(index: ExactIndex, chosen: Ints) -> Array | Csr:
