@@ -46,7 +46,7 @@ def pytest_addoption(parser):
 
 def pytest_ignore_collect(config):
     """The benchmarks are all in bench/, and do not need the packages that these tests import."""
-    return config.getoption("--benchmark-only") or None
+    return config.getoption("--benchmark-only", default=False) or None
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks

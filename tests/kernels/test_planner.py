@@ -255,9 +255,11 @@ def clustered(rng, count, width):
     ],
 )
 def test_the_costs_choose_an_engine_that_is_several_times_faster_than_the_others(
-    plans, make, width, queries, engines, rng
+    plans, backend, make, width, queries, engines, rng
 ):
     """The one test that a badly wrong cost model fails."""
+    if make is clustered and not backend.startswith("avx"):
+        pytest.skip("cells are several times faster only than a scan with vector instructions")
     points = make(rng, 40_000 + queries, width)
     fastnn.search(points[queries:], points[:queries], 3)
     assert sum(map(plans.answered_by, engines)) > 0.9 * queries

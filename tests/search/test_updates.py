@@ -280,9 +280,16 @@ def test_an_added_row_is_never_rounded_nor_needlessly_widened(backend, own, adde
     assert index.__getstate__()["data"].dtype == kept
 
 
-@pytest.mark.parametrize("dtype", [np.int64, np.longdouble])
-def test_a_row_that_float64_cannot_hold_gets_a_warning(dtype):
-    index, row = fastnn.Index([[0.5]]), np.array([2**53], dtype)
+def test_an_integer_that_float64_cannot_hold_is_refused():
+    index = fastnn.Index([[0.5]])
+    index.add([2**53])
+    with pytest.raises(ValueError, match="subtract an offset"):
+        index.add([2**53 + 1])
+    assert index.numbers.tolist() == [0, 1]
+
+
+def test_a_long_double_that_float64_cannot_hold_gets_a_warning():
+    index, row = fastnn.Index([[0.5]]), np.array([2**53], np.longdouble)
     if row + 1 == row:
         pytest.skip("long double is float64 here")
     index.add(row)

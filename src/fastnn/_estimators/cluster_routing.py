@@ -65,7 +65,7 @@ def linkage_tree(original: Any) -> Any:
         costs.check_spanning_tree(X.shape)
         with declining_beyond_limits(metric, X):
             matrix = cluster_steps.single_linkage(X, metric)
-        children = matrix[:, :2].astype(int)
+        children = matrix[:, :2].astype(np.intp)
         if name not in METRIC_MAPPING64:  # these go to SciPy, which puts the smaller child first
             children.sort(axis=1)
         tree = children, 1, len(X), None

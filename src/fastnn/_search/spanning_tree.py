@@ -119,7 +119,7 @@ class _Boruvka:
                 # Skip the component with most rows in doubt. The others' edges will reach it.
                 waiting = doubts.argmax()
                 self._settle(doubtful[own != waiting])
-                is_certain = np.arange(count) != waiting
+                is_certain = np.arange(count, dtype=np.int64) != waiting
             self._taken.append(self._merge(is_certain))
         return Edges.concatenate(self._taken)
 
