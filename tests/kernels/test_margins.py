@@ -55,7 +55,9 @@ def test_whole_numbers_leave_no_residual(kernel, rng):
 @every("float32", "inverted")
 def test_squares_that_float32_loses(kernel, rng):
     tiny = rng.normal(size=(2, 12, 3)) * 1e-30
-    check_pairs(kernel, np.vstack([-np.ones(3), np.ones(3), tiny[0]]), tiny[1])
+    # The large rows are too many to pass for outliers, so they set the scale.
+    rows = np.vstack([-np.ones((20, 3)), np.ones((20, 3)), tiny[0]])
+    check_pairs(kernel, rng.permutation(rows), tiny[1])
 
 
 @every(*EUCLIDEAN)
