@@ -148,7 +148,7 @@ def test_contents_that_disagree_are_refused_despite_a_right_checksum(saved):
 def test_each_kind_of_file_is_told_from_the_others(saved):
     with pytest.raises(ValueError, match=r"call KNeighborsClassifierCV\.load"):
         Regressor.load(saved)
-    with pytest.raises(ValueError, match="not a saved Index"):
+    with pytest.raises(ValueError, match="is a saved model, not a saved Index; open it with"):
         fastnn.Index.load(saved)
     with pytest.raises(ValueError, match="such as an Index"):
         Classifier.load(FIXTURES / "index-1.fastnn")

@@ -367,3 +367,19 @@ def test_bad_input_leaves_an_earlier_fit_in_place(X, y, parameters, arguments, m
     with pytest.raises((ValueError, TypeError), match=message):
         model.set_params(**parameters).fit(**{"X": X[:, :2], "y": y} | arguments)
     np.testing.assert_array_equal(model.set_params(**before).predict_proba(X), expected)
+
+
+def test_labels_that_differ_only_in_spelling_draw_a_warning():
+    with pytest.warns(fastnn.FastnnWarning, match="'Yes' and 'yes'.*different classes"):
+        model = Classifier().fit([[n / 7] for n in range(12)], ["Yes", "no", "yes"] * 4)
+    assert model.classes_.tolist() == ["Yes", "no", "yes"]
+
+
+def test_a_file_name_in_place_of_a_table_says_how_to_read_it():
+    with pytest.raises(ValueError, match=r"not a file's name.*read_csv"):
+        Classifier().fit("train.csv", "churn")
+
+
+def test_n_validator_refers_an_estimator_to_cross_val_score():
+    with pytest.raises(TypeError, match="cross_val_score"):
+        fastnn.n_validator([[0, 0], [1, 1]], 2, Classifier())

@@ -86,3 +86,28 @@ def test_a_missing_script_is_named(tmp_path, capsys):
     assert main(["run", str(tmp_path / "absent.py")]) == 1
     assert "absent.py: No such file" in capsys.readouterr().err
     assert main(["run"]) == 2
+
+
+SEARCHES = """
+import joblib
+from sklearn.neighbors import NearestNeighbors
+
+def search():
+    for metric in ("euclidean", "euclidean", "canberra"):
+        NearestNeighbors(n_neighbors=1, metric=metric).fit([[1], [2], [4]]).kneighbors([[3]])
+
+search()
+joblib.Parallel(2)([joblib.delayed(search)()])
+"""
+
+
+@pytest.mark.slow
+def test_verbose_reports_each_kind_of_call_once_per_process(tmp_path):
+    (tmp_path / "job.py").write_text(SEARCHES)
+    status, printed, errors = outcome(tmp_path, "-m", "fastnn", "run", "--verbose", "job.py")
+    assert (status, printed) == (0, ""), errors
+    reports = [line.split(": ", 3) for line in errors.splitlines() if ".kneighbors: " in line]
+    assert len({process for _, process, _, _ in reports}) == 2
+    assert len({tuple(report) for report in reports}) == len(reports)
+    if fastnn.available_backends()[0] != "numpy":
+        assert [library.split()[0] for *_, library in reports] == ["fastnn", "scikit-learn"] * 2

@@ -96,6 +96,7 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("--json", action="store_true", help="print the result as JSON")
 
     sub = command("run", prepare, "run a Python script with fastnn's search inside scikit-learn")
+    sub.add_argument("--verbose", action="store_true", help="say which calls fastnn takes")
     sub.add_argument("script", metavar="SCRIPT", help="a Python file")
     rest = sub.add_argument("rest", metavar="ARGS", nargs=argparse.REMAINDER, help="its arguments")
     rest.required = False

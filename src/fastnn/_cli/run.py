@@ -15,7 +15,7 @@ def prepare(options: argparse.Namespace) -> None:
     Path(options.script).open("rb").close()
     from fastnn._estimators.workers import patch_with_workers  # needs scikit-learn
 
-    patch_with_workers()
+    patch_with_workers(options.verbose)
 
 
 def execute(script: str, command_line: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from fastnn._backends.registry import current_backend
 from fastnn._base.arguments import is_whole
 from fastnn._base.types import Array, ClassScoring, Floats, NumberScoring
 from fastnn._estimators.arguments import threads_for
+from fastnn._inputs.categories import advise_on_spellings
 from fastnn._inputs.labelled import as_cells
 from fastnn._learn.auto import fitting, storage
 from fastnn._learn.auto.predictor import TunedModel
@@ -56,9 +57,12 @@ class _SelfTuning(BaseEstimator):  # type: ignore[misc]
             del parameters[name]
         labels, threads = self._labels(y), self._threads()
         self._check_shape(X, None)
-        return self._adopt(
-            fitting.fit(X, labels, groups, self._regress, parameters, threads, bool(self.verbose))
+        model = fitting.fit(
+            X, labels, groups, self._regress, parameters, threads, bool(self.verbose)
         )
+        if model.classes is not None:
+            advise_on_spellings(model.classes.labels.tolist())
+        return self._adopt(model)
 
     def predict(self, X: Any) -> Array:
         """Predict each row's label or target.
@@ -177,7 +181,12 @@ class _SelfTuning(BaseEstimator):  # type: ignore[misc]
         return threads_for(self.n_jobs, current_backend())
 
     def _check_shape(self, X: Any, width: int | None) -> None:
-        """Refuse arrays in the words that scikit-learn's users, and its checks, expect."""
+        """Refuse a path, and bad arrays in the words that scikit-learn's checks expect."""
+        if isinstance(X, str | os.PathLike):
+            raise ValueError(
+                "X must be a 2-D table, not a file's name; read the file with pandas.read_csv or "
+                "fastnn.read_table, or use the commands `fastnn fit` and `fastnn predict --model`"
+            )
         if not isinstance(X, np.ndarray):
             return
         if X.dtype.kind == "c":

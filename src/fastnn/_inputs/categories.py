@@ -44,6 +44,18 @@ def with_one_spelling(text: Text, known: Iterable[str] = ()) -> Text:
     return Text.of((value if value in exact else chosen[key] for value, key in pairs), text.codes)
 
 
+def advise_on_spellings(classes: Iterable[object]) -> None:
+    """Warn if two different classes look like spellings of one."""
+    seen: dict[str, str] = {}
+    for label in (label for label in classes if isinstance(label, str)):
+        if (first := seen.setdefault(spelling_key(label), label)) != label:
+            advise(
+                f"y has the labels {quoted(first)} and {quoted(label)}, which count as different "
+                "classes; if they are one class, spell them alike"
+            )
+            return
+
+
 def with_categories(field: Field, column: Column, lenient: bool, one_hot: bool) -> Field:
     """`field` with the categories of a training column."""
     assert isinstance(column.values, Text)

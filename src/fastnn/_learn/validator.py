@@ -82,8 +82,10 @@ def n_validator(
     521
     """
     if not callable(classifier):
+        hint = "; for an estimator, use scikit-learn's cross_val_score(estimator, X, y)"
         raise TypeError(
             f"classifier must be a function of (training, test), not {classifier!r:.60}"
+            + hint * hasattr(classifier, "fit")
         )
     labelled = split_labels(data, label_column, "data")
     folds = Folds.shuffled(len(labelled.labels), p, random_state, "p")

@@ -95,6 +95,11 @@ def save(snapshot: Snapshot, names: Names, path: str | os.PathLike[str]) -> None
 def load(path: str | os.PathLike[str], mapped: bool) -> tuple[Snapshot, Names]:
     backend = current_backend()
     parameters, arrays = index_file.read(path, mapped)
+    if "kind" in parameters:  # only a self-tuning model's file has this key
+        raise ValueError(
+            f"{os.fspath(path)!r} is a saved model, not a saved Index; open it with "
+            "KNeighborsClassifierCV.load or KNeighborsRegressorCV.load"
+        )
     try:
         if "rows" in arrays:
             rows = _checked_rows(arrays["rows"])
