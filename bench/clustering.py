@@ -4,8 +4,11 @@ Each library runs each job in a process of its own, after a small call that lets
 """
 
 import importlib.util
+import math
+import multiprocessing
 import os
 import signal
+import sys
 import warnings
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -27,7 +30,8 @@ from bench.timing import (
 )
 
 MIN_CLUSTER_SIZE = 15
-MAX_PEER_SECONDS = 60
+# A library is stopped once it cannot be the fastest peer, but only within these limits.
+MIN_PEER_SECONDS, MAX_PEER_SECONDS = 5, 60
 WARM_UP_ROWS = 300
 
 
@@ -138,35 +142,40 @@ def quitefastmst_tree(rows):
 # For each name, the module that must be installed and the call.
 LABELS = {
     "fastnn": ("fastnn", fastnn_labels),
-    "scikit-learn": ("sklearn", sklearn_labels),
-    "hdbscan": ("hdbscan", hdbscan_labels),
     "hdbscan-rs": ("hdbscan_rs", rust_labels),
     "fast_hdbscan": ("fast_hdbscan", numba_labels),
+    "hdbscan": ("hdbscan", hdbscan_labels),
+    "scikit-learn": ("sklearn", sklearn_labels),
 }
 TREES = {"fastnn": ("fastnn", fastnn_tree), "quitefastmst": ("quitefastmst", quitefastmst_tree)}
 
 
-def _time_within_limit(call, make_rows):
+def _time_within_limit(call, make_rows, limit):
     os.environ["RAYON_NUM_THREADS"] = str(THREADS)
     warnings.simplefilter("ignore")
     rows = make_rows()
     call(rows[:WARM_UP_ROWS])
-    signal.alarm(MAX_PEER_SECONDS)  # its default action ends the process, even in compiled code
+    signal.alarm(limit)  # its default action ends the process, even in compiled code
     seconds, result = timed(partial(call, rows))
     signal.alarm(0)
+    for worker in multiprocessing.active_children():  # joblib's would delay the exit by minutes
+        worker.terminate()
     return seconds, np.asarray(result)
 
 
 def race(libraries, make_rows):
-    """The seconds and result of each installed library, or None if it did not finish."""
+    """The seconds and result of each installed library; its limit and None if it was stopped."""
     make_rows()  # fills the cache of data sets, off every clock
-    results = {}
+    results, limit = {}, MAX_PEER_SECONDS
     for name, (module, call) in libraries.items():
         if importlib.util.find_spec(module):
             try:
-                results[name] = in_own_process(_time_within_limit, call, make_rows)
+                results[name] = in_own_process(_time_within_limit, call, make_rows, limit)
             except BrokenProcessPool:
-                results[name] = None
+                results[name] = limit, None
+            print(f"{name}: {duration(results[name][0])}", file=sys.stderr, flush=True)
+            if name != "fastnn":
+                limit = min(limit, max(MIN_PEER_SECONDS, math.ceil(results[name][0])))
     return results
 
 
@@ -175,11 +184,12 @@ def comparison(libraries, jobs, heading, compare):
     for job, make_rows in jobs.items():
         results = race(libraries, make_rows)
         cells = {
-            name: duration(each[0]) if each else "unfinished" for name, each in results.items()
+            name: ("over " if result is None else "") + duration(seconds)
+            for name, (seconds, result) in results.items()
         }
         seconds, found = results.pop("fastnn")
         ratio = agreement = "n/a"
-        if finished := [each for each in results.values() if each]:
+        if finished := [each for each in results.values() if each[1] is not None]:
             ratio = f"{min(each[0] for each in finished) / seconds:.2f}"
             agreement = compare(found, finished[0][1])
         lines.append([job, ratio, *(cells.get(name, "missing") for name in libraries), agreement])
