@@ -39,6 +39,21 @@ def run_against(commit, names, budget):
         sys.exit(f"The answers differ from those of {commit}: {' '.join(different)}")
 
 
+def name_the_cpu_for_openblas():
+    """faiss bundles an old OpenBLAS, which uses its slowest kernels on a CPU that it does not know.
+
+    NumPy's copy is recent, so every copy is told to use the kernels that it chose.
+    """
+    import numpy  # noqa: F401
+    from threadpoolctl import threadpool_info
+
+    for library in threadpool_info():
+        if library.get("architecture") in ("Haswell", "Zen"):
+            os.environ.setdefault("OPENBLAS_CORETYPE", library["architecture"])
+        elif library.get("architecture") in ("SkylakeX", "Cooperlake", "SapphireRapids"):
+            os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")  # the newest that both know
+
+
 def main():
     known = SECTIONS + ON_REQUEST
     parser = argparse.ArgumentParser("run.py bench", description=__doc__)
@@ -65,6 +80,8 @@ def main():
 
     for library in ("OMP", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = str(THREADS)
+
+    name_the_cpu_for_openblas()
 
     if options.against:
         run_against(options.against, options.names, options.seconds)
